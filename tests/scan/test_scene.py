@@ -247,6 +247,33 @@ def test_no_ray_escapes_a_closed_room_between_its_triangles(build, size_m):
     assert len(cloud.xyz) == 91 * 360
 
 
+@pytest.mark.parametrize("distance_m", [3, 10, 50])
+@pytest.mark.parametrize("scale", [0.01, 1, 100])
+def test_no_ray_passes_between_an_instances_triangles_or_hits_beside_it(build, stage, distance_m, scale):
+    steps = np.linspace(-2, 2, 41) * distance_m / scale  # too many triangles to be copied
+    faces = [(at, at + 41, at + 42, at + 1) for at in range(40 * 41) if at % 41 < 40]
+    build.mesh("/Walls/Wall", [(0, y, z) for y in steps for z in steps], faces)
+    walls = instancer(stage, "/Walls", ["/Walls/Wall"], [0, 0], [(distance_m, 0, 0), (-distance_m, 0, 0)])
+    walls.CreateScalesAttr([(scale,) * 3] * 2)
+    scene = Scene(stage, origin_m=(0, 0, 0))
+    across = np.linspace(-1.9, 1.9, 381)  # every tenth of these lies on an edge
+    towards = np.stack(np.broadcast_arrays(1, across[:, None], across), axis=-1)
+    expected_m = np.linalg.norm(towards, axis=-1) * distance_m
+    assert np.abs(scene.cast((0, 0, 0), towards).distance_m - expected_m).max() < 1e-3
+    beside = [(0, 2 * distance_m + 1e-3, z) for z in across * distance_m]
+    assert not scene.cast(beside, (1, 0, 0)).instance.any()
+
+
+def test_collapsed_triangles_do_not_disturb_the_others(build, stage):
+    build.mesh("/Dust", [(0, 0, 1), (1, 1, 1)], [(0, 0, 1), (1, 1, 1)])
+    assert not from_above(Scene(stage), [(0, 0), (0.5, 0.5)]).instance.any()
+    for x in range(3):
+        corners = [(x - 0.4, -1, x), (x + 0.4, -1, x), (x, 1, x), (x, 1, x)]
+        build.mesh(f"/Tile{x}", corners, [(0, 2, 3), (0, 1, 2), (1, 1, 2)])
+    scene = Scene(stage)
+    assert paths(scene, from_above(scene, [(x, 0) for x in range(3)])) == ["/Tile0", "/Tile1", "/Tile2"]
+
+
 @pytest.mark.parametrize("target", ["kit110", "ovrtx"])
 @pytest.mark.parametrize("up", "YZ")
 def test_no_level_ray_escapes_through_a_spheres_equator(build, stage, up, target):

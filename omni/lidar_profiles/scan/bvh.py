@@ -13,41 +13,17 @@ from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
 from .meshes import Geometry
 from .reader import Part
+from .tables import as_integer, columns, combine, row, upload
 
 # A Mitsuba instance takes the memory and loading time of about 64 triangles, and slows the rays that enter it. So
 # geometry of that size is always copied, and small geometry is copied within a budget.
 _TINY_TRIANGLES, _SMALL_TRIANGLES, _COPY_BUDGET_TRIANGLES = 64, 1024, 2_000_000
 MOST_TRIANGLES = 200_000_000
+# Mitsuba's watertight mode does not reach into instances, so their triangles overlap by more than rounding parts them.
+_OVERLAP_M = 3e-5
 _PLACEMENT_FLOATS = 16  # the normals' matrix (9), first triangle, first surface, and padding
 
 Copies = tuple[Geometry, Floats, Ints]  # each copy's matrix, and its first row in the table of surfaces
-
-
-def upload(array: NDArray[Any], size: int = 0) -> Any:
-    """4-byte numbers as a flat array, lengthened to `size`."""
-    # Dr.Jit maps NumPy's memory, and would compile again for each alignment.
-    size = size or array.size
-    padded = np.empty(size + 16, array.dtype)
-    aligned = padded[-padded.ctypes.data % 64 // 4 :][:size]
-    aligned[: array.size] = array.ravel()
-    return (mi.UInt32 if array.dtype == np.uint32 else mi.Float)(aligned)
-
-
-def row(table: Any, index: Any, size: int, active: Any = True) -> list[Any]:
-    """One row of a table whose rows have `size` floats."""
-    rows: Any = dr.replace_shape_t(mi.Float, (dr.Dynamic, dr.Dynamic), "array")
-    return list(dr.gather(rows, table, index, active, shape=(size, dr.width(index, active))))
-
-
-def as_integer(value: Any) -> Any:
-    """Tables keep whole numbers bit for bit among their floats."""
-    return dr.reinterpret_array(mi.UInt32, value)
-
-
-def combine(weights: Any, rows: Sequence[Any]) -> Any:
-    """A row vector times the 3 × 3 matrix whose entries `rows` starts with."""
-    x, y, z = (mi.Vector3f(*rows[start : start + 3]) for start in (0, 3, 6))
-    return dr.fma(x, weights.x, dr.fma(y, weights.y, z * weights.z))
 
 
 class Bvh:
@@ -64,7 +40,8 @@ class Bvh:
             centre = (geometry.points.min(axis=0) + geometry.points.max(axis=0).astype(float)) / 2
             matrices[:, 3, :3] += centre @ matrices[:, :3, :3]
             subset = np.zeros(len(geometry.triangles), np.uint32) if geometry.subset is None else geometry.subset
-            mesh, table = _mesh((geometry.points - centre).astype(np.float32), geometry.triangles, subset)
+            overlap = _OVERLAP_M / np.linalg.norm(matrices[:, :3, :3], axis=2).max()
+            mesh, table = _mesh((geometry.points - centre).astype(np.float32), geometry.triangles, subset, overlap)
             placements.append(_placements(matrices, sum(map(len, tables)) // 4, first_surface))
             tables.append(table)
             shapes[f"group{number}"] = group = mi.load_dict({"type": "shapegroup", "mesh": mesh})
@@ -171,21 +148,41 @@ def _merge(copies: Sequence[Copies]) -> tuple[NDArray[Any], ...]:
     return points, triangles, surface
 
 
-def _mesh(points: NDArray[Any], triangles: NDArray[Any], surface: NDArray[Any]) -> tuple[Any, Any]:
-    """Mitsuba's mesh, and a table with each triangle's normal and surface."""
+def _mesh(points: NDArray[Any], triangles: NDArray[Any], surface: NDArray[Any], overlap: float = 0) -> tuple[Any, Any]:
+    """Mitsuba's mesh, and a table with each triangle's normal and surface. Each edge moves outwards by `overlap`."""
+    positions, faces = upload(points), upload(triangles.view(np.uint32))
+
+    def corners(triangle: Any) -> list[Any]:
+        return [dr.gather(mi.Vector3f, positions, each) for each in dr.gather(mi.Vector3u, faces, triangle)]
+
+    # No ray can hit a collapsed triangle, such as one at a ball's pole, but each that comes near would try it.
+    number = dr.arange(mi.UInt32, len(triangles))
+    a, b, c = corners(number)
+    kept = dr.compress((dr.any(a != b) & dr.any(b != c) & dr.any(c != a)) | (number == 0))  # a mesh needs one
+    a, b, c = corners(kept)
+    normal = dr.normalize(dr.cross(b - a, c - a))
+    table = dr.ravel(mi.Vector4f(*normal, dr.gather(mi.Float, upload(surface.view(np.float32)), kept)))
+    if overlap:
+        moved = (_moved_out(*each, dr.opaque(mi.Float, overlap)) for each in ((a, b, c), (b, c, a), (c, a, b)))
+        positions = dr.ravel(columns([value for corner in moved for value in corner]))
+        faces = dr.arange(mi.UInt32, 3 * len(kept))
+    elif len(kept) < len(triangles):
+        faces = dr.ravel(dr.gather(mi.Vector3u, faces, kept))
+    dr.eval(table, positions, faces)
     properties = mi.Properties()
     properties["face_normals"] = True
     mesh = mi.Mesh("mesh", 0, 0, properties)
     buffers = mi.traverse(mesh)
-    buffers["vertex_positions"] = positions = upload(points)
-    buffers["faces"] = faces = upload(triangles.view(np.uint32))
+    buffers["vertex_positions"], buffers["faces"] = positions, faces
     buffers.update()
-    corners = dr.gather(mi.Vector3u, faces, dr.arange(mi.UInt32, len(triangles)))
-    a, b, c = (dr.gather(mi.Vector3f, positions, each) for each in corners)
-    normal = dr.normalize(dr.cross(b - a, c - a))
-    table = dr.ravel(mi.Vector4f(*normal, upload(surface.view(np.float32))))
-    dr.eval(table)
     return mesh, table
+
+
+def _moved_out(corner: Any, left: Any, right: Any, overlap: Any) -> Any:
+    """Where two edges meet once both have moved outwards, but at most ten overlaps away."""
+    overlap = overlap + 2e-7 * dr.norm(corner)  # the move itself is rounded
+    one, other = (edge * dr.rsqrt(dr.fmax(dr.squared_norm(edge), 1e-36)) for edge in (corner - left, corner - right))
+    return corner + (one + other) * (overlap / dr.fmax(dr.norm(dr.cross(one, other)), 0.2))
 
 
 def _placements(matrices: Floats, first_triangle: int, first_surface: Any) -> NDArray[np.float32]:

@@ -76,9 +76,9 @@ def _divergence(d: Detector) -> list[float]:
     return [spread_m / waist_m if waist_m else 0 for waist_m in (d.horizontal_waist_m, d.vertical_waist_m)]
 
 
-def normal_pair(ray: Any, draw: Any, key: tuple[Any, Any]) -> tuple[Any, Any]:
+def normal_pair(ray: Any, draw: Any, key: tuple[Any, ...]) -> tuple[Any, Any]:
     """Two standard normal numbers, which depend on nothing but the arguments."""
-    first = _mixed(_mixed(ray ^ key[0]) + key[1] + mi.UInt32(draw) * 0x9E3779B9)
+    first = _mixed(ray * (key[0] | 1) + key[1] + mi.UInt32(draw) * 0x9E3779B9)
     radius = dr.sqrt(-2 * dr.log(mi.Float(mi.Int32(first >> 8) + 1) * 2**-24))
     sine, cosine = dr.sincos(mi.Float(mi.Int32(_mixed(first) >> 8)) * (math.tau * 2**-24))
     return radius * cosine, radius * sine

@@ -15,6 +15,8 @@ from pxr import Gf, Sdf, Usd, UsdGeom
 from ..core.beams import Floats
 from ..usd.attributes import LIDAR_TYPE
 
+IDENTITY = Gf.Matrix4d(1)
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -64,7 +66,9 @@ class Frame:
         self.carrier: Sdf.Path = parent.carrier or xformable.GetPath()
 
     def at(self, time_code: float) -> Gf.Matrix4d:
-        return self._xformable.GetLocalTransformation(self._ops, time_code) * self._parent.at(time_code)
+        matrix = self._xformable.GetLocalTransformation(self._ops, time_code)
+        matrix *= self._parent.at(time_code)  # Gf's * takes nine times as long
+        return matrix
 
 
 def stacked(matrices: list[Gf.Matrix4d]) -> Floats:

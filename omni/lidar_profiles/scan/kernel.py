@@ -11,9 +11,9 @@ import mitsuba as mi
 import numpy as np
 
 from ..core.detector import Detector
-from .bvh import as_integer, combine, row, upload
 from .detection import apparent_reflectance, intensity, is_detected
 from .shots import SPARE_POINTS, Echoes, Inputs, Shot, Sweep
+from .tables import as_integer, combine, row, upload
 from .tracer import LEAD_M, Tracer
 
 MOST_ECHOES, MOST_BEAM_ECHOES = 16, 4
@@ -51,13 +51,13 @@ class Kernel:
         origin, direction = shot.aimed(shot.azimuth, shot.elevation)
         point = dr.fma(direction, range_m - shot.correction_m, origin)
         if self._compensated:
-            pose = shot.pose()
+            pose = sweep.pose(shot.time_s)
             point = combine(point, pose) + mi.Vector3f(*pose[9:])
         strength = intensity(shot.settings, signal, range_m, inputs.encoding, self._encoding_adds)
-        whole = (dr.reinterpret_array(mi.Int32, each) for each in (shot.channel, instance, slot))
+        whole = (dr.reinterpret_array(mi.Int32, each) for each in (shot.channel, instance))
         xyz = dr.empty(mi.Float, 3 * (count * self.slots + SPARE_POINTS))  # a replay keeps the recorded size
         dr.scatter(xyz, point, dr.arange(mi.UInt32, dr.width(slot)))
-        fields = (xyz, strength, mi.Int64(shot.time_ns), next(whole), next(whole), range_m, next(whole))
+        fields = (xyz, strength, mi.Int64(shot.time_ns), *whole, range_m, slot)
         dr.eval(fields)
         return fields
 
@@ -73,7 +73,7 @@ class Kernel:
             draws = mi.Vector3f(*shot.normal_pair(_ORIGIN_DRAW), shot.normal_pair(_ORIGIN_DRAW + 1)[0])
             origin += draws * mi.Vector3f(s.origin_noise_x, s.origin_noise_y, s.origin_noise_z)
             origin += mi.Vector3f(s.origin_bias_x, s.origin_bias_y, s.origin_bias_z)
-        pose, start = shot.pose(), shot.sweep.start
+        pose, start = shot.sweep.pose(shot.time_s), shot.sweep.start
         origin = combine(combine(origin, pose) + mi.Vector3f(*pose[9:]), start) + mi.Vector3f(*start[9:])
         return origin, combine(combine(direction, pose), start)
 
@@ -106,26 +106,23 @@ class Kernel:
         else:
             dr.while_loop(first, lambda going, *_: going, step)
 
-    def _range_error_m(self, shot: Shot, echo: Any) -> Any:
-        return shot.normal_pair(_RANGE_DRAW + echo)[0] * shot.settings.range_noise_m if self._range_noise else 0
-
-    def _report(self, shot: Shot, echoes: Echoes, echo: Any, hit: tuple[Any, ...], error_m: Any, wanted: Any) -> Any:
+    def _report(self, shot: Shot, echoes: Echoes, echo: Any, hit: tuple[Any, ...], wanted: Any) -> Any:
         """Writes the echo if the detector sees it, and says whether it did."""
         distance_m, signal, instance = hit
-        range_m = distance_m + shot.correction_m + error_m
+        range_m = distance_m + shot.correction_m
+        if self._range_noise:
+            range_m += shot.normal_pair(_RANGE_DRAW + echo)[0] * shot.settings.range_noise_m
         seen = wanted & is_detected(shot.settings, signal, distance_m, range_m, shot.near_m, shot.far_m)
-        echoes.write(shot, echo, range_m, signal, instance, seen)
+        echoes.write(echo, range_m, signal, instance, seen)
         return seen
 
     def _trace_rays(self, sweep: Sweep, echoes: Echoes) -> None:
         shot = Shot.traced(sweep)
         s = shot.settings
-        first_error_m = self._range_error_m(shot, 0)  # drawn before the cast, the CPU overlaps it with aiming
 
         def meet(distance_m: Any, signal: Any, instance: Any, found: Any, echo: Any, deaf_to_m: Any) -> Any:
-            error_m = first_error_m if self.slots == 1 else self._range_error_m(shot, echo)
             wanted = found & (distance_m >= deaf_to_m)
-            seen = self._report(shot, echoes, echo, (distance_m, signal, instance), error_m, wanted)
+            seen = self._report(shot, echoes, echo, (distance_m, signal, instance), wanted)
             echo = dr.select(seen, echo + 1, echo)
             next_m = dr.fmax(distance_m + s.echo_gap_m, s.single_return_below_m)
             return echo < self.slots, echo, dr.select(seen, next_m, deaf_to_m)
@@ -159,7 +156,7 @@ class Kernel:
         for merged in _merged(each_hit, shot.settings.separation_m, MOST_BEAM_ECHOES):
             is_near = merged[0] < shot.settings.single_return_below_m
             wanted = (echo < self.slots) & ~(is_near & has_near)
-            seen = self._report(shot, echoes, echo, merged, self._range_error_m(shot, echo), wanted)
+            seen = self._report(shot, echoes, echo, merged, wanted)
             echo, has_near = dr.select(seen, echo + 1, echo), has_near | (seen & is_near)
 
 

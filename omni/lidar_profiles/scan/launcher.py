@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.detector import Detector
-from .bvh import upload
 from .detection import Settings
-from .kernel import SUB_RAYS, Kernel
-from .motion import PIECE_FLOATS
+from .kernel import Kernel
+from .motion import START
 from .pattern import Pattern
-from .shots import SPARE_POINTS, Inputs
+from .shots import BREAKS, FIRST_PIECE, LAST_PIECE, NOISE_KEY, SETTINGS, SPARE_POINTS, START_POSE, Inputs
+from .tables import upload
 from .tracer import Tracer
 
 
@@ -24,7 +24,8 @@ class Launcher:
     def __init__(self, tracer: Tracer, detector: Detector, noise: bool, compensated: bool, replays: bool) -> None:
         self.kernel = Kernel(tracer, detector, noise, compensated)
         self._scene_arrays = tracer.arrays if replays else None
-        self._values = np.array([0] * (16 + PIECE_FLOATS) + list(Settings.of(detector)), np.float32)
+        self._values = np.zeros(FIRST_PIECE.stop, np.float32)
+        self._values[SETTINGS] = Settings.of(detector)
         fixed = (self._values, self.kernel.encoding, *(self._scene_arrays or ()))
         self._fixed_sizes = {len(each) for each in fixed if each is not None}
         self._frozen = dr.freeze(_run, limit=16, warn_after=2**30, auto_opaque=False, enabled=replays)
@@ -32,14 +33,15 @@ class Launcher:
     def scan(self, pattern: Pattern, start: NDArray[Any], key: Any, track: NDArray[Any], moving: Any) -> list[Any]:
         """The fields of `Kernel.points`."""
         if not pattern.uploaded:
-            tables = (pattern.rays, pattern.traced, pattern.order, pattern.beams)
-            sub_rays = upload(np.repeat(pattern.order, SUB_RAYS)) if self.kernel.is_beam else None
-            pattern.uploaded.extend([*map(upload, tables), sub_rays])
-        self._values[:12], self._values[16 : 16 + PIECE_FLOATS] = start, track[0]
-        self._values.view(np.uint32)[12:15] = (*key, len(track) - 1)
+            pattern.uploaded.extend(map(upload, (pattern.rays, pattern.traced, pattern.order, pattern.beams)))
+        values, whole = self._values, self._values.view(np.uint32)
+        values[START_POSE], values[FIRST_PIECE], values[BREAKS] = start, track[0], np.inf
+        whole[NOISE_KEY], whole[LAST_PIECE] = key, len(track) - 1
+        breaks_s = track[1 : 1 + len(values[BREAKS]), START]
+        values[BREAKS][: len(breaks_s)] = breaks_s
         taken = {*self._fixed_sizes, pattern.rays.size, pattern.order.size, pattern.beams.size}
         moving = moving and [_sized_apart(each, taken) for each in moving]
-        inputs = (*pattern.uploaded, upload(self._values), _sized_apart(track, taken), moving, self.kernel.encoding)
+        inputs = (*pattern.uploaded, upload(values), _sized_apart(track, taken), moving, self.kernel.encoding)
         # If the collector freed some other Mitsuba scene during a recording, Dr.Jit would abort the process.
         collects = gc.isenabled()
         gc.disable()

@@ -14,7 +14,7 @@ from ..core.rays import Rays, rays
 
 RAY_FLOATS = 4  # azimuth and elevation in radians, time in nanoseconds, and the beam's row
 BEAM_FLOATS = 8  # left and up offsets, distance correction, near and far limits, power, channel, and padding
-_PACKET_RAYS, _BLOCK_RAYS = 16, 8192
+_PACKET_RAYS = 16
 _KEPT_RAYS = 4_000_000
 
 
@@ -91,8 +91,4 @@ def _tracing_order(azimuth: Floats, elevation: Floats) -> NDArray[np.intp]:
     counts = np.bincount(level)
     first_key = ((np.cumsum(counts) - counts) * bands // count * columns).astype(np.uint16)
     key = first_key.take(level) + ((azimuth - left) * ((columns - 1) / width)).astype(np.uint16)
-    order = np.argsort(key, kind="stable")
-    if count > 8 * _BLOCK_RAYS:  # echoes are written in firing order, so packets that fire together stay together
-        packets = order[: count - count % _PACKET_RAYS].reshape(-1, _PACKET_RAYS)
-        packets[:] = packets[np.argsort(packets.mean(axis=1) // _BLOCK_RAYS, kind="stable")]
-    return order
+    return np.argsort(key, kind="stable")

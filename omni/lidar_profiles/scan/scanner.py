@@ -21,7 +21,7 @@ from ..usd.read import read_profile, unread
 from . import backend
 from .bodies import Moving, Ride
 from .cloud import Cloud, Hits
-from .frames import Placement, placement_of, stacked
+from .frames import IDENTITY, Placement, placement_of, stacked
 from .instances import Instance
 from .motion import START, Velocity, fit, held
 from .pattern import Patterns
@@ -127,12 +127,13 @@ class Scanner:
         return PreparedScan(self, int(index), np.asarray(start).T.copy(), track, moving)
 
     def _followed(self, start: Gf.Matrix4d, start_s: float, span_s: float) -> NDArray[np.float32]:
-        clock, to_start, known = self.scene.clock, start.GetInverse(), {0.0: Gf.Matrix4d(1)}
+        clock, to_start, known = self.scene.clock, start.GetInverse(), {0.0: IDENTITY}
 
         def sample(times_s: list[float]) -> Floats:
             for each in times_s:
                 if each not in known:  # pieces share their ends
-                    known[each] = self._to_world(clock.code(start_s + each)) * to_start
+                    known[each] = self._to_world(clock.code(start_s + each))
+                    known[each] *= to_start
             return stacked([known[each] for each in times_s])
 
         return fit(sample, clock.breaks_s(self._placement.keys, start_s, span_s), _LEVER_M)[0]
@@ -179,7 +180,7 @@ class Scanner:
         elif self._custom is not None:
             xyz = ((xyz - self._custom[3, :3]) @ self._custom[:3, :3].T).astype(np.float32)
         about: Any = (self.profile, prepared.index, pattern.count, pose, self.frame, self.compensated)
-        return Cloud(xyz, *fields, *about, _slot=slot, _slots=self._launcher.kernel.slots)
+        return Cloud(xyz, *fields, *about, _slot=slot.view(np.int32), _slots=self._launcher.kernel.slots)
 
 
 @dataclass(frozen=True, eq=False)

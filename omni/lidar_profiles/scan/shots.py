@@ -1,19 +1,25 @@
 """The kernel's tables: what it reads about each ray, and where it writes echoes. Use it inside `backend.using`."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import drjit as dr
 import mitsuba as mi
 
-from .bvh import as_integer, row
 from .detection import Settings, normal_pair
 from .motion import PIECE_FLOATS
 from .pattern import BEAM_FLOATS, RAY_FLOATS
+from .tables import as_integer, row
 from .tracer import evaluated, pose_at
 
 # Always kept, and dropped on the way out: a replay could not follow a scan that had no point, or one.
 SPARE_POINTS = 2
 _MANY_RAYS = 10_000
+
+# What `Inputs.values` holds.
+START_POSE, NOISE_KEY, LAST_PIECE = slice(0, 12), slice(12, 14), 14
+BREAKS = slice(16, 24)  # when the sensor's second to ninth pieces start
+SETTINGS, FIRST_PIECE = slice(24, 48), slice(48, 48 + PIECE_FLOATS)
 
 
 class Inputs(NamedTuple):
@@ -21,8 +27,7 @@ class Inputs(NamedTuple):
     traced: Any
     order: Any
     beams: Any
-    sub_ray_order: Any  # `order`, with an entry for each of a beam's sub-rays
-    values: Any  # the start pose (12), the noise key (2), the last row of `track`, padding, its first row, `Settings`
+    values: Any
     track: Any  # the sensor's pieces, from its pose at the start
     moving: Any
     encoding: Any
@@ -36,17 +41,29 @@ class Sweep:
         values = [each for part in range(len(inputs.values) // 8) for each in row(inputs.values, mi.UInt32(part), 8)]
         if count > _MANY_RAYS:  # one more launch then costs less than looking these up for every packet
             dr.eval(values)
-        self.start, self.first_piece = values[:12], values[16 : 16 + PIECE_FLOATS]
-        self.settings = Settings._make(values[16 + PIECE_FLOATS :])
-        self.key, self.last_piece = (as_integer(values[12]), as_integer(values[13])), as_integer(values[14])
+        self.start, self.settings = values[START_POSE], Settings._make(values[SETTINGS])
+        self.key = tuple(map(as_integer, values[NOISE_KEY]))
+        self._first_piece, self._last_piece = values[FIRST_PIECE], as_integer(values[LAST_PIECE])
+        self._breaks_s = values[BREAKS]
+
+    def pose(self, time_s: Any) -> list[Any]:
+        """From the sensor at each time to the sensor at the start."""
+        is_one_piece = (self._last_piece == 0) & (time_s >= 0)  # the second term only makes it one entry a ray
+        return dr.if_stmt((time_s,), is_one_piece, partial(evaluated, self._first_piece), self._pose_among_pieces)
+
+    def _pose_among_pieces(self, time_s: Any) -> list[Any]:
+        # Comparing with the first few breaks is several times quicker than searching for them.
+        piece: Any = sum(mi.UInt32(time_s >= each) for each in self._breaks_s)
+        last = dr.select(piece < len(self._breaks_s), piece, self._last_piece)
+        return pose_at(self.inputs.track, piece, last, time_s)
 
 
 class Shot:
-    """Some rays, given by their places in firing order."""
+    """Some rays, given by their rows in one of a pattern's tables."""
 
-    def __init__(self, sweep: Sweep, ray: Any, columns: list[Any]) -> None:
-        self.sweep, self.settings, self.ray = sweep, sweep.settings, ray
-        self.azimuth, self.elevation, time_ns, beam_row = columns
+    def __init__(self, sweep: Sweep, table: Any, index: Any, active: Any = True) -> None:
+        self.sweep, self.settings, self._index = sweep, sweep.settings, index
+        self.azimuth, self.elevation, time_ns, beam_row = row(table, index, RAY_FLOATS, active)
         self.time_ns = as_integer(time_ns)
         self.time_s = mi.Float(self.time_ns) * 1e-9
         beam = row(sweep.inputs.beams, as_integer(beam_row), BEAM_FLOATS)
@@ -55,9 +72,7 @@ class Shot:
     @classmethod
     def traced(cls, sweep: Sweep, sub_rays: int = 1) -> "Shot":
         """Every ray, in tracing order."""
-        inputs, lane = sweep.inputs, dr.arange(mi.UInt32, sweep.count * sub_rays) // sub_rays
-        ray = inputs.order if sub_rays == 1 else inputs.sub_ray_order
-        return cls(sweep, ray, row(inputs.traced, lane, RAY_FLOATS))
+        return cls(sweep, sweep.inputs.traced, dr.arange(mi.UInt32, sweep.count * sub_rays) // sub_rays)
 
     def aimed(self, azimuth: Any, elevation: Any) -> tuple[Any, Any]:
         """The origin and direction in the sensor frame."""
@@ -65,18 +80,8 @@ class Shot:
         origin = mi.Vector3f(-self._left_m * sine, self._left_m * cosine, self._up_m)
         return origin, mi.Vector3f(level * cosine, level * sine, rise)
 
-    def pose(self) -> list[Any]:
-        """From the sensor at each ray's time to the sensor at the start."""
-        sweep = self.sweep
-        return dr.if_stmt(
-            (self.time_s,),
-            (sweep.last_piece == 0) & (self.time_s >= 0),  # the second term only makes it one entry a ray
-            lambda time_s: evaluated(sweep.first_piece, time_s),
-            lambda time_s: pose_at(sweep.inputs.track, 0, sweep.last_piece, time_s),
-        )
-
     def normal_pair(self, draw: Any) -> tuple[Any, Any]:
-        return normal_pair(self.ray, draw, self.sweep.key)
+        return normal_pair(self._index, draw, self.sweep.key)
 
 
 class Echoes:
@@ -84,18 +89,19 @@ class Echoes:
 
     def __init__(self, sweep: Sweep, slots: int) -> None:
         self._sweep, self._slots, self._size = sweep, slots, sweep.count * slots
-        self._table = dr.empty(mi.Float, 4 * (self._size + 1))
-        self._filled = dr.zeros(mi.Bool, self._size + SPARE_POINTS)
+        self._table = dr.empty(mi.Float, 4 * (self._size + SPARE_POINTS))
+        self._filled = dr.arange(mi.UInt32, self._size + SPARE_POINTS) >= self._size
+        dr.eval(self._filled)
 
-    def write(self, shot: Shot, echo: Any, range_m: Any, signal: Any, instance: Any, active: Any) -> None:
-        record = mi.Vector4f(range_m, signal, dr.reinterpret_array(mi.Float, instance), 0)
-        dr.scatter(self._table, record, shot.ray * self._slots + echo, active)
-        dr.scatter(self._filled, True, shot.ray * self._slots + echo, active)
+    def write(self, echo: Any, range_m: Any, signal: Any, instance: Any, active: Any) -> None:
+        """Each argument has an entry for every ray, in tracing order."""
+        slot = self._sweep.inputs.order * self._slots + echo
+        dr.scatter(self._table, mi.Vector4f(range_m, signal, dr.reinterpret_array(mi.Float, instance), 0), slot, active)
+        dr.scatter(self._filled, True, slot, active)
 
     def read(self) -> tuple[Shot, Any, Any, Any, Any]:
         """The shot, slot, range, signal and instance of each echo in firing order, then of the spare points."""
-        slot: Any = dr.compress(self._filled | (dr.arange(mi.UInt32, self._size + SPARE_POINTS) >= self._size))
-        ray, is_real = slot // self._slots, slot < self._size
+        slot: Any = dr.compress(self._filled)
+        is_real = slot < self._size
         range_m, signal, instance, _ = row(self._table, slot, 4, is_real)
-        shot = Shot(self._sweep, ray, row(self._sweep.inputs.rays, ray, RAY_FLOATS, is_real))
-        return shot, slot, range_m, signal, instance
+        return Shot(self._sweep, self._sweep.inputs.rays, slot // self._slots, is_real), slot, range_m, signal, instance

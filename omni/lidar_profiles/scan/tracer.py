@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bodies import BODY_FLOATS, SECTORS
-from .bvh import Bvh, as_integer, combine, row, upload
+from .bvh import Bvh
 from .motion import PIECE_FLOATS, RATE, START
 from .reader import Part
+from .tables import as_integer, combine, row, upload
 
 _SURFACE_FLOATS = 8  # instance, then a `Surface`, and padding
 LEAD_M = 1e-4  # rays start this far along, so that none meets the surface that its sensor stands on
