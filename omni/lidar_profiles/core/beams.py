@@ -41,9 +41,11 @@ class Beams:
             raise LidarError(f"Unknown beam column {min(unknown)!r}; choose from {', '.join(COLUMNS)}.")
         count = np.size(columns.get("elevation_deg", ()))
         check_emitter_count(count)
+        columns.setdefault("channel", np.arange(count))
+        no_index, no_value = np.broadcast_to(np.int64(0), count), np.broadcast_to(0.0, count)
         for name in COLUMNS:
-            given = columns.get(name, np.arange(count) if name == "channel" else 0)
-            object.__setattr__(self, name, _column(name, given, count))
+            left_out = no_index if name in _INDICES else no_value
+            object.__setattr__(self, name, _column(name, columns[name], count) if name in columns else left_out)
         if (early := np.flatnonzero(self.time_ns[1:] < self.time_ns[:-1])).size:
             beam = early[0] + 1
             raise LidarError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.beams import Beams, Floats
+from ..core.beams import Beams, Floats, Ints
 from ..core.detector import Detector
 from ..core.profile import Profile
 from ..core.rays import Rays, rays
@@ -16,6 +16,7 @@ RAY_FLOATS = 4  # azimuth and elevation in radians, time in nanoseconds, and the
 BEAM_FLOATS = 8  # left and up offsets, distance correction, near and far limits, power, channel, and padding
 _PACKET_RAYS = 16
 _KEPT_RAYS = 4_000_000
+_RADIANS = math.pi / 180  # np.radians takes five times as long
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +53,11 @@ class Patterns:
 
 
 def _pattern(fired: Rays, length: int) -> Pattern:
-    count, states = len(fired), [fired.frame] if fired.frame else fired.profile.states
-    blank = np.zeros((1, BEAM_FLOATS), np.float32)  # a beam without power, for the padding
-    beams = np.concatenate([*(_beam_rows(each, fired.profile.detector) for each in states), blank])
+    count, (beams, beam_row) = len(fired), _beam_table(fired)
     table = np.zeros((max(count, length), RAY_FLOATS), np.float32)
     whole = table.view(np.uint32)
-    azimuth, elevation = (np.radians(each, dtype=np.float32) for each in (fired.azimuth_deg, fired.elevation_deg))
-    table[:count, 0], table[:count, 1], whole[:count, 2] = azimuth, elevation, fired.time_ns
-    whole[:count, 3] = fired.emitter if len(states) == 1 else fired.emitter + fired.state * len(states[0])
+    azimuth, elevation = ((each * _RADIANS).astype(np.float32) for each in (fired.azimuth_deg, fired.elevation_deg))
+    table[:count, 0], table[:count, 1], whole[:count, 2], whole[:count, 3] = azimuth, elevation, fired.time_ns, beam_row
     whole[count:, 3] = len(beams) - 1
     order = np.arange(len(table))
     if count:
@@ -68,14 +66,34 @@ def _pattern(fired: Rays, length: int) -> Pattern:
     return Pattern(count, table, table.take(order, axis=0), order.astype(np.uint32), beams, reach_m)
 
 
-def _beam_rows(beams: Beams, detector: Detector) -> NDArray[np.float32]:
-    rows = np.zeros((len(beams), BEAM_FLOATS), np.float32)
-    rows[:, 0], rows[:, 1], rows[:, 2] = beams.horizontal_offset_m, beams.vertical_offset_m, beams.distance_correction_m
-    rows[:, 3] = np.take(detector.region_near_m, beams.region) if detector.region_near_m else detector.near_m
-    rows[:, 4] = np.take(detector.region_far_m, beams.region) if detector.region_far_m else detector.far_m
-    power_w = beams.emitter_power_w
+def _beam_table(fired: Rays) -> tuple[NDArray[np.float32], Ints]:
+    """The table, which ends in a beam without power for the padding, and each ray's row in it."""
+    frame, detector, states = fired.frame, fired.profile.detector, fired.profile.states
+    if frame is None:
+        rows, beam_row = [_beam_rows(each, detector) for each in states], fired.emitter + fired.state * len(states[0])
+    elif _differs_only_by_channel(frame) and (channels := frame.channel.max() + 1) < len(frame):
+        rows, beam_row = [_beam_rows(frame, detector, 1).repeat(channels, axis=0)], frame.channel
+        rows[0].view(np.uint32)[:, 6] = np.arange(channels)
+    else:
+        rows, beam_row = [_beam_rows(frame, detector)], fired.emitter
+    return np.concatenate([*rows, np.zeros((1, BEAM_FLOATS), np.float32)]), beam_row
+
+
+def _differs_only_by_channel(beams: Beams) -> bool:
+    """A column that was given as one number has no stride."""
+    offsets = (beams.horizontal_offset_m, beams.vertical_offset_m, beams.distance_correction_m)
+    return not any(each.strides[0] for each in (*offsets, beams.region, beams.emitter_power_w))
+
+
+def _beam_rows(beams: Beams, detector: Detector, count: int | None = None) -> NDArray[np.float32]:
+    region, power_w = beams.region[:count], beams.emitter_power_w[:count]
+    rows = np.zeros((len(region), BEAM_FLOATS), np.float32)
+    rows[:, 0], rows[:, 1] = beams.horizontal_offset_m[:count], beams.vertical_offset_m[:count]
+    rows[:, 2] = beams.distance_correction_m[:count]
+    rows[:, 3] = np.take(detector.region_near_m, region) if detector.region_near_m else detector.near_m
+    rows[:, 4] = np.take(detector.region_far_m, region) if detector.region_far_m else detector.far_m
     rows[:, 5] = np.where(power_w > 1e-5, power_w / (detector.peak_power_w or 1), 1)
-    rows.view(np.uint32)[:, 6] = beams.channel
+    rows.view(np.uint32)[:, 6] = beams.channel[:count]
     return rows
 
 

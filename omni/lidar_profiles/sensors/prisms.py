@@ -9,6 +9,7 @@ Shot i fires at t = i / shot rate, from laser i mod lasers, so any scan follows 
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from .spec import WAVE_COLUMNS
 
 MAX_LASERS = 64
 MAX_FREQUENCIES = 256
+_BLOCK_SHOTS, _GROUP_BLOCKS = 128, 16
 
 _PARAMETERS = (
     Parameter("shot_rate_hz", "Shot rate", float, "Hz", 1, 1e8, help="Shots a second, all lasers together."),
@@ -43,24 +45,33 @@ class PrismModel:
         shots_per_scan = self.shot_rate_hz / rate_hz
         first, count = math.ceil(scan * shots_per_scan - 1e-6), int(shots_per_scan + 1e-6)
         check_emitter_count(count)
-        x, y, z = self._directions(first, count).T
+        x, y, z = self._directions(first, count)
+        lasers = self.amplitude.shape[1]
         return Beams(
-            azimuth_deg=np.degrees(np.arctan2(y, x)),
-            elevation_deg=np.degrees(np.arctan2(z, np.sqrt(x * x + y * y))),
+            azimuth_deg=np.arctan2(y, x) * (180 / math.pi),  # np.degrees takes five times as long
+            elevation_deg=np.arctan2(z, np.sqrt(x * x + y * y)) * (180 / math.pi),
             time_ns=(np.arange(count) + max(first - scan * shots_per_scan, 0)) * (1e9 / self.shot_rate_hz),
-            channel=np.arange(first, first + count) % self.amplitude.shape[1],
+            channel=np.tile(np.arange(first, first + lasers) % lasers, count // lasers + 1)[:count],
         )
 
     def _directions(self, first: int, count: int) -> Floats:
-        # A shot's number is a block's start plus a round within it plus its laser, so its wave is a product of
-        # three, and one matrix product replaces a sine for every shot and frequency.
+        """3 × count."""
+        # A shot's number is a block's start plus its place in the block, so its wave is a product of two, and a
+        # matrix product replaces a sine for every shot and frequency.
+        size = self._block.shape[2]
+        skipped = first % size
+        # Several small products: a large one would wake BLAS's threads, which then spin on the cores that trace.
+        groups = self._waves(np.arange(first - skipped, first + count, _GROUP_BLOCKS * size))
+        starts = groups[:, None] * self._waves(size * np.arange(_GROUP_BLOCKS))
+        return (starts.view(float) @ self._block[:, None]).reshape(3, -1)[:, skipped : skipped + count]
+
+    @cached_property
+    def _block(self) -> Floats:
+        """The first shots' waves: (x, y, z) × each frequency's real and negated imaginary part × shot."""
         lasers = self.amplitude.shape[1]
-        skipped = first % lasers
-        side = math.isqrt((skipped + count) // lasers) + 1
-        rounds = lasers * np.arange(side)
-        by_laser = self._waves(np.arange(lasers)).T[:, :, None] * self.amplitude
-        by_block = self._waves(first - skipped + side * rounds)[:, :, None] * by_laser.reshape(-1, 3 * lasers)
-        return (self._waves(rounds) @ by_block).real.reshape(-1, 3)[skipped : skipped + count]
+        shots = np.arange(_BLOCK_SHOTS // lasers * lasers)
+        waves = self._waves(shots)[:, :, None] * self.amplitude[:, shots % lasers].transpose(1, 0, 2)
+        return np.stack([waves.real, -waves.imag], axis=2).reshape(len(shots), -1, 3).T.copy()
 
     def _waves(self, shots: NDArray[np.int64]) -> NDArray[np.complex128]:
         return np.exp(2j * np.pi * np.outer(shots / self.shot_rate_hz, self.frequency_hz))
