@@ -130,7 +130,7 @@ def _split(parts: Sequence[Part], first_surfaces: Sequence[Ints]) -> tuple[list[
     return merged, instanced
 
 
-def _merge(copies: Sequence[Copies]) -> tuple[NDArray[Any], ...]:
+def _merge(copies: Sequence[Copies]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     points = np.empty((sum(len(each.points) * len(matrices) for each, matrices, _ in copies), 3), np.float32)
     triangles = np.empty((sum(len(each.triangles) * len(matrices) for each, matrices, _ in copies), 3), np.int32)
     surface = np.empty(len(triangles), np.uint32)
@@ -158,7 +158,7 @@ def _mesh(points: NDArray[Any], triangles: NDArray[Any], surface: NDArray[Any], 
     # No ray can hit a collapsed triangle, such as one at a ball's pole, but each that comes near would try it.
     number = dr.arange(mi.UInt32, len(triangles))
     a, b, c = corners(number)
-    kept = dr.compress((dr.any(a != b) & dr.any(b != c) & dr.any(c != a)) | (number == 0))  # a mesh needs one
+    kept: Any = dr.compress((dr.any(a != b) & dr.any(b != c) & dr.any(c != a)) | (number == 0))  # a mesh needs one
     a, b, c = corners(kept)
     normal = dr.normalize(dr.cross(b - a, c - a))
     table = dr.ravel(mi.Vector4f(*normal, dr.gather(mi.Float, upload(surface.view(np.float32)), kept)))

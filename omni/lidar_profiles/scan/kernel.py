@@ -11,9 +11,10 @@ import mitsuba as mi
 import numpy as np
 
 from ..core.detector import Detector
-from .detection import apparent_reflectance, intensity, is_detected
-from .shots import SPARE_POINTS, Echoes, Inputs, Shot, Sweep
-from .tables import as_integer, combine, row, upload
+from .detection import Settings, apparent_reflectance, intensity, is_detected
+from .shots import SPARE_POINTS, Echoes, Shot
+from .sweep import Inputs, Sweep
+from .tables import as_integer, combine, placed, row, upload
 from .tracer import LEAD_M, Tracer
 
 MOST_ECHOES, MOST_BEAM_ECHOES = 16, 4
@@ -25,17 +26,17 @@ _ANGLE_DRAW, _ORIGIN_DRAW, _RANGE_DRAW = 0, 1, 3
 
 
 class Kernel:
-    def __init__(self, tracer: Tracer, detector: Detector, noise: bool, compensated: bool) -> None:
-        self._tracer, self._compensated = tracer, compensated
-        d = detector
+    def __init__(self, tracer: Tracer, detector: Detector, noise: bool, compensated: bool, frame: str) -> None:
+        self.tracer, self._compensated, self._frame = tracer, compensated, frame
+        d, self.settings = detector, np.array(Settings.of(detector), np.float32)
         self._range_noise = noise and d.range_noise_m > 0
         self._angle_noise = noise and any(
             (d.azimuth_noise_deg, d.elevation_noise_deg, d.azimuth_bias_deg, d.elevation_bias_deg)
         )
         self._origin_noise = noise and any((*d.origin_noise_m, *d.origin_bias_m))
-        self.is_beam = d.ray_type != "idealized"
+        self._is_beam = d.ray_type != "idealized"
         self._ring_weight = math.exp(-2 * _RING_RADIUS**2) if d.ray_type == "gaussian-beam" else 1
-        most = MOST_BEAM_ECHOES if self.is_beam else 1 if tracer.is_opaque else MOST_ECHOES
+        most = MOST_BEAM_ECHOES if self._is_beam else 1 if tracer.is_opaque else MOST_ECHOES
         self.slots = min(d.max_returns, most)
         self._depth = 1 if tracer.is_opaque else MOST_BEAM_ECHOES  # surfaces kept from each sub-ray
         encodes = d.intensity_mapping in ("nonlinear", "nonlinear-encoding-only") and d.intensity_encoding
@@ -46,20 +47,26 @@ class Kernel:
         """Each point's xyz, intensity, time, channel, instance, range and slot, for `count` rays."""
         sweep = Sweep(inputs, count)
         echoes = Echoes(sweep, self.slots)
-        (self._trace_beams if self.is_beam else self._trace_rays)(sweep, echoes)
+        (self._trace_beams if self._is_beam else self._trace_rays)(sweep, echoes)
         shot, slot, range_m, signal, instance = echoes.read()
-        origin, direction = shot.aimed(shot.azimuth, shot.elevation)
-        point = dr.fma(direction, range_m - shot.correction_m, origin)
-        if self._compensated:
-            pose = sweep.pose(shot.time_s)
-            point = combine(point, pose) + mi.Vector3f(*pose[9:])
+        point = self._point(shot, range_m)
         strength = intensity(shot.settings, signal, range_m, inputs.encoding, self._encoding_adds)
         whole = (dr.reinterpret_array(mi.Int32, each) for each in (shot.channel, instance))
-        xyz = dr.empty(mi.Float, 3 * (count * self.slots + SPARE_POINTS))  # a replay keeps the recorded size
+        xyz = dr.empty(type(point.x), 3 * (count * self.slots + SPARE_POINTS))  # a replay keeps the recorded size
         dr.scatter(xyz, point, dr.arange(mi.UInt32, dr.width(slot)))
         fields = (xyz, strength, mi.Int64(shot.time_ns), *whole, range_m, slot)
         dr.eval(fields)
         return fields
+
+    def _point(self, shot: Shot, range_m: Any) -> Any:
+        """Where the sensor believes the echo to be, in the output frame."""
+        origin, direction = shot.aimed(shot.azimuth, shot.elevation)
+        point, output = dr.fma(direction, range_m - shot.correction_m, origin), shot.sweep.output
+        if self._compensated:
+            point = placed(point, shot.sweep.pose(shot.time_s))
+        if self._frame == "world":  # doubles, as a stage may lie thousands of kilometres from its origin
+            return sum(mi.Vector3d(*each) for each in (combine(point, output), output[9:12], output[12:15]))
+        return placed(point, output) if self._frame == "custom" else point
 
     def _fire(self, shot: Shot, sideways: Any = 0, upwards: Any = 0) -> tuple[Any, Any]:
         """Where the ray really goes, in the world."""
@@ -74,15 +81,14 @@ class Kernel:
             origin += draws * mi.Vector3f(s.origin_noise_x, s.origin_noise_y, s.origin_noise_z)
             origin += mi.Vector3f(s.origin_bias_x, s.origin_bias_y, s.origin_bias_z)
         pose, start = shot.sweep.pose(shot.time_s), shot.sweep.start
-        origin = combine(combine(origin, pose) + mi.Vector3f(*pose[9:]), start) + mi.Vector3f(*start[9:])
-        return origin, combine(combine(direction, pose), start)
+        return placed(placed(origin, pose), start), combine(combine(direction, pose), start)
 
     def _follow(self, shot: Shot, origin: Any, direction: Any, state: tuple[Any, ...], meet: Any) -> None:
         """Calls `meet(distance, signal, instance, found, *state)` for each surface, through transparent ones.
 
         It returns whether to go on, and the next state.
         """
-        s, tracer = shot.settings, self._tracer
+        s, tracer = shot.settings, self.tracer
 
         def step(going: Any, surfaces: Any, from_m: Any, power: Any, last_normal: Any, *state: Any) -> Any:
             start = dr.fma(direction, from_m, origin)

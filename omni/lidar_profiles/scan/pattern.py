@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.beams import Beams, Floats, Ints
+from ..core.beams import Beams, Ints
 from ..core.detector import Detector
 from ..core.profile import Profile
 from ..core.rays import Rays, rays
@@ -97,7 +97,7 @@ def _beam_rows(beams: Beams, detector: Detector, count: int | None = None) -> ND
     return rows
 
 
-def _tracing_order(azimuth: Floats, elevation: Floats) -> NDArray[np.intp]:
+def _tracing_order(azimuth: NDArray[np.float32], elevation: NDArray[np.float32]) -> NDArray[np.intp]:
     """Each packet of rays gets a small, nearly square patch: a run of azimuths within a band of elevations."""
     count = len(azimuth)
     left, low = azimuth.min(), elevation.min()

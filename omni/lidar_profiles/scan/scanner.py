@@ -77,7 +77,7 @@ class Scanner:
         if compensated is None:
             compensated = _COMPENSATION.parse(str(raw["motion_compensation"]).lower()) == "compensated"
         self.compensated: bool = bool(compensated) or self.frame == "world"
-        self._custom: Floats | None = _custom_pose(raw) if self.frame == "custom" else None
+        self._to_custom: Floats | None = _to_custom(raw) if self.frame == "custom" else None
         self._is_instant = bool(raw["instant"])
 
         prim_axes = Gf.Matrix4d(Gf.Matrix3d(*np.ravel(raw.runtime.axes).tolist()), Gf.Vec3d())
@@ -165,22 +165,21 @@ class Scanner:
         key = struct.unpack("<II", hashlib.blake2s(b"%d %d" % (self.seed, prepared.index), digest_size=8).digest())
         with backend.using(scene.device):
             if self._launcher is None:
+                from .kernel import Kernel
                 from .launcher import Launcher
 
-                self._launcher = Launcher(scene.tracer(), detector, self.noise, self.compensated, scene.device == "cpu")
+                kernel = Kernel(scene.tracer(), detector, self.noise, self.compensated, self.frame)
+                self._launcher = Launcher(kernel, replays=scene.device == "cpu")
             pattern, moving = self._patterns[prepared.index], None
             if prepared.moving:
                 travel_m = np.linalg.norm(prepared.track[:, :START].reshape(-1, 3, 4, 3)[:, :, 3], axis=2).sum(1).max()
                 stray_m = 6 * sum(detector.origin_noise_m) + np.abs(detector.origin_bias_m).sum()
                 spread_m = travel_m + pattern.reach_m + stray_m
                 moving = (*prepared.moving[:2], prepared.moving.sectors(start[3], spread_m, detector.far_m, scene.up))
-            xyz, *fields, slot = self._launcher.scan(pattern, start.ravel(), key, prepared.track, moving)
-        if self.frame == "world":
-            xyz = xyz @ pose[:3, :3].T + pose[:3, 3]
-        elif self._custom is not None:
-            xyz = ((xyz - self._custom[3, :3]) @ self._custom[:3, :3].T).astype(np.float32)
+            output = pose.T[:, :3] if self.frame == "world" else self._to_custom
+            *fields, slot = self._launcher.scan(pattern, start, prepared.track, key, output, moving)
         about: Any = (self.profile, prepared.index, pattern.count, pose, self.frame, self.compensated)
-        return Cloud(xyz, *fields, *about, _slot=slot.view(np.int32), _slots=self._launcher.kernel.slots)
+        return Cloud(*fields, *about, _slot=slot.view(np.int32), _slots=self._launcher.kernel.slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,10 +205,10 @@ class PreparedScan:
         return Hits(hits.distance_m + np.float32(offset_m), hits.instance, hits.normal, hits.colour)
 
 
-def _custom_pose(raw: RawLidar) -> Floats:
-    """From the custom frame to the sensor's, for row vectors."""
+def _to_custom(raw: RawLidar) -> Floats:
+    """4 × 3, from the sensor frame to the custom one, for row vectors."""
     values = raw["custom_frame"]
     if values.shape != (6,) or values.dtype.kind not in "fiu" or not np.isfinite(values).all():
         raise LidarError(f"{raw.attribute('custom_frame').name} is {values}; give x, y, z, roll, pitch and yaw.")
     roll, pitch, yaw = (Gf.Rotation(Gf.Vec3d.Axis(axis), float(np.degrees(values[3 + axis]))) for axis in range(3))
-    return np.array(Gf.Matrix4d(roll * pitch * yaw, Gf.Vec3d(*values[:3].tolist())))
+    return np.array(Gf.Matrix4d(roll * pitch * yaw, Gf.Vec3d(*values[:3].tolist())).GetInverse())[:, :3]

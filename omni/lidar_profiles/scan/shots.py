@@ -1,61 +1,17 @@
 """The kernel's tables: what it reads about each ray, and where it writes echoes. Use it inside `backend.using`."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import drjit as dr
 import mitsuba as mi
 
-from .detection import Settings, normal_pair
-from .motion import PIECE_FLOATS
+from .detection import normal_pair
 from .pattern import BEAM_FLOATS, RAY_FLOATS
+from .sweep import Sweep
 from .tables import as_integer, row
-from .tracer import evaluated, pose_at
 
 # Always kept, and dropped on the way out: a replay could not follow a scan that had no point, or one.
 SPARE_POINTS = 2
-_MANY_RAYS = 10_000
-
-# What `Inputs.values` holds.
-START_POSE, NOISE_KEY, LAST_PIECE = slice(0, 12), slice(12, 14), 14
-BREAKS = slice(16, 24)  # when the sensor's second to ninth pieces start
-SETTINGS, FIRST_PIECE = slice(24, 48), slice(48, 48 + PIECE_FLOATS)
-
-
-class Inputs(NamedTuple):
-    rays: Any  # this and the next three are a `Pattern`'s
-    traced: Any
-    order: Any
-    beams: Any
-    values: Any
-    track: Any  # the sensor's pieces, from its pose at the start
-    moving: Any
-    encoding: Any
-
-
-class Sweep:
-    """What all the rays of a scan share."""
-
-    def __init__(self, inputs: Inputs, count: int) -> None:
-        self.inputs, self.count = inputs, count
-        values = [each for part in range(len(inputs.values) // 8) for each in row(inputs.values, mi.UInt32(part), 8)]
-        if count > _MANY_RAYS:  # one more launch then costs less than looking these up for every packet
-            dr.eval(values)
-        self.start, self.settings = values[START_POSE], Settings._make(values[SETTINGS])
-        self.key = tuple(map(as_integer, values[NOISE_KEY]))
-        self._first_piece, self._last_piece = values[FIRST_PIECE], as_integer(values[LAST_PIECE])
-        self._breaks_s = values[BREAKS]
-
-    def pose(self, time_s: Any) -> list[Any]:
-        """From the sensor at each time to the sensor at the start."""
-        is_one_piece = (self._last_piece == 0) & (time_s >= 0)  # the second term only makes it one entry a ray
-        return dr.if_stmt((time_s,), is_one_piece, partial(evaluated, self._first_piece), self._pose_among_pieces)
-
-    def _pose_among_pieces(self, time_s: Any) -> list[Any]:
-        # Comparing with the first few breaks is several times quicker than searching for them.
-        piece: Any = sum(mi.UInt32(time_s >= each) for each in self._breaks_s)
-        last = dr.select(piece < len(self._breaks_s), piece, self._last_piece)
-        return pose_at(self.inputs.track, piece, last, time_s)
 
 
 class Shot:

@@ -39,3 +39,8 @@ def combine(weights: Any, rows: Sequence[Any]) -> Any:
     """A row vector times the 3 × 3 matrix whose entries `rows` starts with."""
     x, y, z = (mi.Vector3f(*rows[start : start + 3]) for start in (0, 3, 6))
     return dr.fma(x, weights.x, dr.fma(y, weights.y, z * weights.z))
+
+
+def placed(point: Any, rows: Sequence[Any]) -> Any:
+    """A point under the 4 × 3 matrix whose entries `rows` starts with."""
+    return combine(point, rows) + mi.Vector3f(*rows[9:12])
