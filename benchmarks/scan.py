@@ -29,7 +29,10 @@ CASES = {
     "town": [OS1, ("velodyne-alpha-prime", {}), ("velodyne-vlp16", {}), ("blickfeld-cube1", {}), *SMALL],
     "warehouse": [OS1, ("hesai-xt32", {}), *SMALL],
     "forest": [OS1, ("livox-avia", {}), *SMALL],
+    "tunnel": [OS1, *SMALL],
+    "plant": [OS1, *SMALL],
     "traffic": [OS1],
+    "convoy": [OS1],
 }
 ROUNDS, SCANS_PER_ROUND = 5, 12
 _SETTLE_S = 0.2  # the last contender's idle threads spin for a while, and would take a core from the next

@@ -91,3 +91,45 @@ def traffic():
         move.Set((x, y, 1), 0)
         move.Set((x + np.sign(y) * 1200, y, 1), 2880)
     return stage
+
+
+def convoy():
+    """The town, with 20 recorded cars: each has 24 keys a second, and four wheels that spin."""
+    stage, random = town(), np.random.default_rng(5)
+    for number, (x, y) in enumerate(_beside_the_road(random, 20, 40, 3)):
+        car = UsdGeom.Xform.Define(stage, f"/Convoy/C{number}")
+        _sheet(stage, f"{car.GetPath()}/Body", _lump(10, 0.4) * (2.2, 0.9, 0.6) + (0, 0, 0.5))
+        move, turn, spins = car.AddTranslateOp(), car.AddRotateZOp(), []
+        for place in ((1.4, 1, 0), (1.4, -1, 0), (-1.4, 1, 0), (-1.4, -1, 0)):
+            wheel = _sheet(stage, f"{car.GetPath()}/Wheel{len(spins)}", _lump(5, 0.8) * (0.35, 0.1, 0.35))
+            wheel.AddTranslateOp().Set(place)
+            spins.append(wheel.AddRotateYOp())
+        for key in range(24 * 30):  # 10 m/s around a circle of 20 m
+            move.Set((x + 20 * np.sin(key / 48), y - 20 * np.cos(key / 48), 0.8), key)
+            turn.Set(np.degrees(key / 48), key)
+            for spin in spins:
+                spin.Set(np.degrees(key / 24 * 10 / 0.35), key)
+    return stage
+
+
+def tunnel():
+    """One mesh of rough rock, 200 m long and 8 m wide."""
+    stage, random = _stage(1), np.random.default_rng(6)
+    x, around = np.meshgrid(np.linspace(-100, 100, 2001), np.linspace(0, 2 * np.pi, 251), indexing="ij")
+    radius = 4 + 0.3 * np.sin(x / 3 + 2 * around) + random.normal(0, 0.02, x.shape)
+    radius[:, -1] = radius[:, 0]
+    _sheet(stage, "/Rock", np.stack([x, radius * np.cos(around), 2 + radius * np.sin(around)], axis=-1))
+    return stage
+
+
+def plant():
+    """A flat yard with 1,000 pipes of 1,000 long, thin triangles, along all three axes."""
+    stage, random = _stage(2), np.random.default_rng(7)
+    _ground(stage, 1, 100, 0)
+    along, around = np.meshgrid(np.linspace(-1, 1, 21), np.linspace(0, 2 * np.pi, 26), indexing="ij")
+    for number, (x, y) in enumerate(_beside_the_road(random, 1000, 60, 10)):
+        radius, half_length = random.uniform(0.1, 0.8), random.uniform(2, 8)
+        points = np.stack([half_length * along, radius * np.cos(around), radius * np.sin(around)], axis=-1)
+        pipe = _sheet(stage, f"/Pipes/P{number}", np.roll(points, number, axis=-1), random.uniform(0.2, 0.9))
+        pipe.AddTranslateOp().Set((x, y, random.uniform(0.5, 10)))
+    return stage

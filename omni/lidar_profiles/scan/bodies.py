@@ -5,9 +5,9 @@ changes, the atlas. A ray is taken into a body's cell with that body's pose at t
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, compress, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from pxr import Sdf
 
 from ..core.beams import Floats
-from .frames import Clock
-from .motion import Sampler, fit, fit_once, held, swept_spheres
+from .frames import Clock, Frame
+from .motion import Draft, Sampler, drafted, fit, held, refined, swept_spheres
 from .movers import Mover
 from .reader import Part
 
@@ -51,6 +51,9 @@ class Bodies:
     def __init__(self, movers: Sequence[Mover], parts: Sequence[Part], clock: Clock, origin_m: Floats) -> None:
         self._movers, self._clock, self._origin_m = movers, clock, origin_m
         self._own, count = _slices(movers), sum(each.count for each in movers)
+        self._by_keys: dict[tuple[float, ...], list[Mover]] = {}
+        for mover in movers:
+            self._by_keys.setdefault(tuple(mover.keys), []).append(mover)
         low, high = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
         corners_of = cache(lambda geometry: _corners(geometry.points))
         for part in parts:
@@ -79,21 +82,24 @@ class Bodies:
         rows.view(np.uint32)[:, 7], rows.view(np.uint32)[:, 11] = last - counts + 1, last
         rows[:, :3], rows[:, 3] = swept_spheres(pieces, last - counts + 1, rows[:, 4:7])
         rows[:, 3] += _MARGIN
-        time_code = self._clock.code(start_s)
-        return Moving(pieces, rows, np.concatenate([each.shown(time_code) for each in self._movers]) & self._filled)
+        time_code, shown = self._clock.code(start_s), self._filled.copy()
+        for mover, own in self._own.items():
+            if mover.blinks or mover.points:
+                shown[own] &= mover.shown(time_code)
+        return Moving(pieces, rows, shown)
 
     def _followed(self, start_s: float, span_s: float) -> list[NDArray[np.float32]]:
-        """Movers with the same keys are fitted together, and those that need finer pieces then each alone."""
+        """Movers with the same keys in this span are fitted together."""
         groups: dict[tuple[float, ...], list[Mover]] = {}
-        for mover in self._movers:
-            groups.setdefault(tuple(self._clock.breaks_s(mover.keys, start_s, span_s)), []).append(mover)
-        tracks = {}
+        for keys, movers in self._by_keys.items():
+            groups.setdefault(tuple(self._clock.breaks_s(keys, start_s, span_s)), []).extend(movers)
+        tracks: dict[Mover, NDArray[np.float32]] = {}
         for breaks_s, movers in groups.items():
-            pieces, strays = fit_once(partial(self._sample, movers, start_s), list(pairwise(breaks_s)))
-            stray_bodies = strays.any(axis=1).tolist()
-            for mover, own in _slices(movers).items():
-                is_coarse = any(stray_bodies[own])
-                tracks[mover] = fit(partial(self._sample, [mover], start_s), breaks_s) if is_coarse else pieces[own]
+            draft = drafted(partial(self._sample, movers, start_s), list(pairwise(breaks_s)))
+            for alike, bodies in _by_halvings(movers, draft):
+                chosen = Draft(draft.spans_s, draft.pieces[bodies], draft.excess[bodies])
+                pieces = refined(partial(self._sample, alike, start_s), chosen)
+                tracks.update((mover, pieces[own]) for mover, own in _slices(alike).items())
         return [tracks[each] for each in self._movers]
 
     def _held(self, start_s: float, ride: "Ride | None") -> list[NDArray[np.float32]]:
@@ -107,7 +113,8 @@ class Bodies:
     def _sample(self, movers: Sequence[Mover], start_s: float, times_s: list[float]) -> Floats:
         time_codes = [self._clock.code(start_s + each) for each in times_s]
         from_cell = np.concatenate([self._from_cell[self._own[each]] for each in movers])
-        matrices = from_cell @ np.concatenate([each.at(time_codes) for each in movers], axis=1)
+        known: dict[Frame, Floats] = {}
+        matrices = from_cell @ np.concatenate([each.at(time_codes, known) for each in movers], axis=1)
         matrices[..., 3, :3] -= self._origin_m
         return matrices
 
@@ -121,6 +128,15 @@ class Ride(NamedTuple):
 
     def track(self, matrices: Floats) -> NDArray[np.float32]:
         return fit(lambda times_s: matrices @ self.carry(times_s), [0, self.span_s])
+
+
+def _by_halvings(movers: Sequence[Mover], draft: Draft) -> Iterator[tuple[list[Mover], NDArray[np.bool_]]]:
+    """Movers that need about equally fine pieces, and their bodies: a fan must not set the pace for every car."""
+    counts = np.array([each.count for each in movers])
+    excess = np.fmax.reduceat(draft.excess.max(axis=1), np.cumsum(counts) - counts)
+    halvings = np.ceil(np.log2(np.fmax(excess, 1)) / 3)
+    for each in set(halvings.tolist()):
+        yield list(compress(movers, halvings == each)), np.repeat(halvings == each, counts)
 
 
 def _slices(movers: Sequence[Mover]) -> dict[Mover, slice]:

@@ -15,8 +15,6 @@ from pxr import Gf, Sdf, Usd, UsdGeom
 from ..core.beams import Floats
 from ..usd.attributes import LIDAR_TYPE
 
-IDENTITY = Gf.Matrix4d(1)
-
 
 @dataclass(frozen=True)
 class Clock:
@@ -69,6 +67,14 @@ class Frame:
         matrix = self._xformable.GetLocalTransformation(self._ops, time_code)
         matrix *= self._parent.at(time_code)  # Gf's * takes nine times as long
         return matrix
+
+    def at_each(self, time_codes: list[float], known: dict["Frame", Floats]) -> Floats:
+        """Times × 1 × 4 × 4. `known` collects the answers for these times, so a car is read once for all its wheels."""
+        if self not in known:
+            local, (to_parent, parent) = self._xformable.GetLocalTransformation, self._parent
+            matrices = stacked([local(self._ops, each) for each in time_codes]) @ np.asarray(to_parent)
+            known[self] = matrices @ parent.at_each(time_codes, known) if parent else matrices
+        return known[self]
 
 
 def stacked(matrices: list[Gf.Matrix4d]) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +19,7 @@ from ..core.errors import LidarError
 TOLERANCE_M = 1e-4
 PIECE_FLOATS = 40  # three 4 × 3 coefficients, the start in seconds, 1 / duration, and padding
 START, RATE = 36, 37
-_MOST_HALVINGS = 7
+_MOST_ROUNDS, _MOST_PARTS = 4, 4  # no split helps at a jump, so it is cornered in small steps
 
 Sampler = Callable[[list[float]], Floats]  # from seconds into the scan to times × bodies × 4 × 4
 
@@ -73,35 +73,52 @@ def _vector(name: str, given: Any) -> tuple[float, ...]:
     return tuple(vector.tolist())
 
 
+class Draft(NamedTuple):
+    """A piece for each body and each span, however well it fits."""
+
+    spans_s: Sequence[tuple[float, float]]
+    pieces: NDArray[np.float32]  # bodies × spans × PIECE_FLOATS
+    excess: Floats  # bodies × spans: how far each piece strays, in tolerances
+
+
 def fit(sample: Sampler, breaks_s: Sequence[float], reach_m: float = 1) -> NDArray[np.float32]:
     """Bodies × pieces × PIECE_FLOATS.
 
-    Pieces end at the breaks, and are halved until a point `reach_m` from a body's origin strays under TOLERANCE_M.
+    Pieces end at the breaks, and are split until a point `reach_m` from a body's origin strays under TOLERANCE_M.
     """
-    spans_s, done = list(pairwise(breaks_s)), []
-    for halvings in range(_MOST_HALVINGS + 1):
-        pieces, strays = fit_once(sample, spans_s, reach_m)
-        if halvings == _MOST_HALVINGS or not strays.any():
-            break
-        strays = strays.any(axis=0)
-        done.append(pieces[:, ~strays])
-        spans_s = [half for a, b in compress(spans_s, strays) for half in pairwise((a, (a + b) / 2, b))]
-    if not done:
-        return pieces
-    pieces = np.concatenate([*done, pieces], axis=1)
-    return pieces[:, np.argsort(pieces[0, :, START])]
+    return refined(sample, drafted(sample, list(pairwise(breaks_s)), reach_m), reach_m)
 
 
-def fit_once(
-    sample: Sampler, spans_s: Sequence[tuple[float, float]], reach_m: float = 1
-) -> tuple[NDArray[np.float32], Any]:
-    """A piece for each body and each span's start and end, and an array of whether each piece strays."""
-    matrices = sample([start * (1 - each) + end * each for start, end in spans_s for each in _SAMPLED_AT])[..., :3]
+def drafted(sample: Sampler, spans_s: Sequence[tuple[float, float]], reach_m: float = 1) -> Draft:
+    places: dict[float, int] = {}  # neighbours share their ends
+    times_s = (start * (1 - each) + end * each for start, end in spans_s for each in _SAMPLED_AT)
+    chosen = [places.setdefault(each, len(places)) for each in times_s]
+    matrices = sample(list(places)).take(chosen, axis=0)[..., :3]
     terms = _TO_COEFFICIENTS_AND_ERROR @ matrices.reshape(len(spans_s), 4, -1, 12).transpose(2, 0, 1, 3)
     pieces = np.zeros((*terms.shape[:2], PIECE_FLOATS), np.float32)
     pieces[..., :START] = terms.reshape(*terms.shape[:2], -1)[..., :START]
     pieces[..., START : RATE + 1] = [(start, 1 / max(end - start, 1e-12)) for start, end in spans_s]
-    return pieces, (np.abs(terms[:, :, 3]) > _tolerances(reach_m)).any(axis=2)
+    return Draft(spans_s, pieces, np.abs(terms[:, :, 3] / _tolerances(reach_m)).max(axis=2))
+
+
+def refined(sample: Sampler, draft: Draft, reach_m: float = 1) -> NDArray[np.float32]:
+    done = []
+    for _ in range(_MOST_ROUNDS):
+        excess = draft.excess.max(axis=0)
+        if not (strays := excess > 1).any():
+            break
+        done.append(draft.pieces[:, ~strays])
+        parts = np.minimum(np.ceil(np.cbrt(excess[strays])), _MOST_PARTS)  # a quadratic's error goes with length cubed
+        spans_s = [
+            pair
+            for span_s, count in zip(compress(draft.spans_s, strays), parts, strict=True)
+            for pair in pairwise(np.linspace(*span_s, int(count) + 1).tolist())
+        ]
+        draft = drafted(sample, spans_s, reach_m)
+    if not done:
+        return draft.pieces
+    pieces = np.concatenate([*done, draft.pieces], axis=1)
+    return pieces[:, np.argsort(pieces[0, :, START])]
 
 
 @cache

@@ -9,7 +9,7 @@ from pxr import Gf, Usd, UsdGeom
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
-from .frames import Frame, stacked
+from .frames import Frame
 from .meshes import array_of
 
 STILL = -1  # the body number of everything else
@@ -59,7 +59,7 @@ class Mover:
     blinks: tuple[Usd.Attribute, ...]  # animated visibilities
     points: Points | None = None
 
-    @property
+    @cached_property
     def count(self) -> int:
         return self.points.count if self.points else 1
 
@@ -67,9 +67,11 @@ class Mover:
     def keys(self) -> list[float]:
         return sorted({key for each in (self.frame, self.points) if each for key in each.keys})
 
-    def at(self, time_codes: list[float]) -> Floats:
-        """Times × bodies × 4 × 4, to the world in metres."""
-        matrices = stacked([self.frame.at(each) if self.frame else Gf.Matrix4d(1) for each in time_codes])
+    def at(self, time_codes: list[float], known: dict[Frame, Floats]) -> Floats:
+        """Times × bodies × 4 × 4, to the world in metres. See `Frame.at_each` for `known`."""
+        matrices = (
+            self.frame.at_each(time_codes, known) if self.frame else np.tile(np.eye(4), (len(time_codes), 1, 1, 1))
+        )
         if self.points:
             return np.array([self.points.at(each) for each in time_codes]) @ matrices
         return matrices

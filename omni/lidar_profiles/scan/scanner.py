@@ -21,7 +21,7 @@ from ..usd.read import read_profile, unread
 from . import backend
 from .bodies import Moving, Ride
 from .cloud import Cloud, Hits
-from .frames import IDENTITY, Placement, placement_of, stacked
+from .frames import Placement, placement_of, stacked
 from .instances import Instance
 from .motion import START, Velocity, fit, held
 from .pattern import Patterns
@@ -127,14 +127,12 @@ class Scanner:
         return PreparedScan(self, int(index), np.asarray(start).T.copy(), track, moving)
 
     def _followed(self, start: Gf.Matrix4d, start_s: float, span_s: float) -> NDArray[np.float32]:
-        clock, to_start, known = self.scene.clock, start.GetInverse(), {0.0: IDENTITY}
+        clock, to_start = self.scene.clock, np.asarray(start.GetInverse())
 
         def sample(times_s: list[float]) -> Floats:
-            for each in times_s:
-                if each not in known:  # pieces share their ends
-                    known[each] = self._to_world(clock.code(start_s + each))
-                    known[each] *= to_start
-            return stacked([known[each] for each in times_s])
+            return (
+                stacked([self._to_world(clock.code(start_s + each)) if each else start for each in times_s]) @ to_start
+            )
 
         return fit(sample, clock.breaks_s(self._placement.keys, start_s, span_s), _LEVER_M)[0]
 

@@ -134,5 +134,5 @@ def _middle_m(found: Reader, clock: Clock) -> Floats:
         for part in found.parts
         if part.body[0] == STILL
     ]
-    places = places or [each.at([clock.start])[0, 0, 3, :3] for each in found.movers] or [np.zeros(3)]
+    places = places or [each.at([clock.start], {})[0, 0, 3, :3] for each in found.movers] or [np.zeros(3)]
     return np.nan_to_num(np.median(places, axis=0), posinf=0, neginf=0)
