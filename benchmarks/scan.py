@@ -1,6 +1,6 @@
 """Scanner beside Open3D; prints the tables of docs/benchmarks.md.
 
-python benchmarks/scan.py [scans] [loading] [memory]
+python benchmarks/scan.py [scans] [ceiling] [loading] [memory]
 """
 
 import logging
@@ -34,6 +34,7 @@ CASES = {
     "traffic": [OS1],
     "convoy": [OS1],
 }
+STILL = ("town", "warehouse", "forest", "tunnel", "plant")
 ROUNDS, SCANS_PER_ROUND = 5, 12
 _SETTLE_S = 0.2  # the last contender's idle threads spin for a while, and would take a core from the next
 
@@ -159,6 +160,36 @@ def scans():
             )
 
 
+def _cast_alone(scanner, origins_and_directions):
+    """Mitsuba's cast of ready rays in the Scanner's own order and BVH, with nothing before or after it."""
+    import drjit
+    import mitsuba
+
+    ordered = (origins_and_directions - (*scanner.scene.origin_m, 0, 0, 0))[scanner._patterns[0].order]
+    columns = [mitsuba.Float(each) for each in ordered.T.astype(np.float32, order="C")]
+    ray = mitsuba.Ray3f(mitsuba.Point3f(*columns[:3]), mitsuba.Vector3f(*columns[3:]))
+    scene = scanner.scene.tracer()._still._scene
+
+    def cast(_):
+        drjit.eval(scene.ray_intersect_preliminary(ray, coherent=True).t)
+        drjit.sync_thread()
+
+    return cast
+
+
+def ceiling():
+    print("| Stage | Scanner, ms | Its cast alone, ms | Allowed by the targets, ms |\n|---|--:|--:|--:|")
+    for name in STILL:
+        stage = getattr(scan_stages, name)()
+        profile = mounted(stage, *OS1)
+        scanner, peer = Scanner(stage, profile=profile), Open3dScanner(Open3dScene(stage), stage, profile)
+        scanner.scan(6), peer.scan(6)  # all stay at this scan, in the middle of the road
+        jobs = [lambda _, each=each: each.scan(6) for each in (scanner, peer)]
+        jobs += [_cast_alone(scanner, peer.rays), lambda _, peer=peer: peer._scene.cast(peer.rays)]
+        ours, whole, alone, bare = (1e3 * each for each in medians_s(jobs, ROUNDS, SCANS_PER_ROUND))
+        print(f"| {name} | {ours:.1f} | {alone:.1f} | {min(whole / 4, bare / 2.5):.1f} |")
+
+
 def loading():
     print("| Stage | Triangles | Scanner, s | Open3D, s | Time against Open3D's |\n|---|--:|--:|--:|--:|")
     for name in CASES:
@@ -212,7 +243,7 @@ if __name__ == "__main__":
     threadpool_limits(1, "blas")  # the peer's best: BLAS's spinning threads would slow Open3D's cast
     cpu = next(each for each in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in each)
     print(f"{cpu.partition(': ')[2]}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    for table in (scans, loading, memory):
+    for table in (scans, ceiling, loading, memory):
         if table.__name__ in sys.argv or len(sys.argv) == 1:
             print()
             table()

@@ -104,9 +104,8 @@ def _tracing_order(azimuth: NDArray[np.float32], elevation: NDArray[np.float32])
     width, height = azimuth.max() - left + 1e-6, elevation.max() - low + 1e-6
     # A power of two, so that a head's rings are shared out evenly.
     bands = 2 ** min(max(math.ceil(math.log2(count / _PACKET_RAYS * height / width) / 2 - 0.25), 0), 8)
-    columns = 2**16 // bands  # NumPy sorts 16-bit keys in linear time
     level = ((elevation - low) * (4095 / height)).astype(np.intp)
     counts = np.bincount(level)
-    first_key = ((np.cumsum(counts) - counts) * bands // count * columns).astype(np.uint16)
-    key = first_key.take(level) + ((azimuth - left) * ((columns - 1) / width)).astype(np.uint16)
-    return np.argsort(key, kind="stable")
+    band = ((np.cumsum(counts) - counts) * bands // count).astype(np.uint8).take(level)
+    # NumPy sorts keys of up to 16 bits in linear time.
+    return np.lexsort((((azimuth - left) * (65535 / width)).astype(np.uint16), band))
