@@ -34,6 +34,23 @@ def test_a_killed_run_resumes_to_the_same_bytes(room, tmp_path, contents):
     assert all(each.stat().st_mtime_ns == written for each, written in finished.items())
 
 
+def test_a_deleted_file_comes_back_and_an_edited_one_stays(room, tmp_path, contents):
+    pytest.importorskip("pypcd4")
+    options = {"formats": "pcd", "camera": room.CAMERA, "resolution": (32, 24)}
+    capture(room.stage, tmp_path, 2, **options)
+    whole, files = contents(tmp_path), sorted((tmp_path / "frame_000001").iterdir())
+    assert len(files) == 9
+    for file in files:
+        file.unlink()
+        assert capture(room.stage, tmp_path, 1, **options).new == 1
+        assert contents(tmp_path) == whole
+    (tmp_path / "frame_000001/lidar.label").write_bytes(b"corrected")
+    (tmp_path / "frame_000001/lidar.ply").unlink()
+    capture(room.stage, tmp_path, 2, **options)
+    assert (tmp_path / "frame_000001/lidar.label").read_bytes() == b"corrected"
+    assert capture(room.stage, tmp_path, 2, **options).new == 0
+
+
 def test_a_write_that_fails_loses_no_frame_and_leaves_no_part(room, tmp_path, contents):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 

@@ -46,6 +46,8 @@ class Camera:
             raise LidarError(f"There is no camera at {path}; {f'choose from: {choices}' if choices else 'add one'}.")
         self.path, self._scene, self._resolution = str(prim.GetPath()), scene, resolution
         self._camera, self._placement = UsdGeom.Camera(prim), placement_of(prim)
+        mask = "mask.png" if len(scene.instances) <= MOST_INSTANCES else "mask.tiff"
+        self.file_names = {"image": "image.png", "mask": mask}
         self._model(scene.clock.start)
 
     def picture(self, time_s: float, lidar_pose: Floats) -> Picture:
@@ -66,8 +68,7 @@ class Camera:
         lidar_to_camera = np.linalg.inv(pose) @ lidar_pose
         calibration = {
             "time_s": time_s,
-            "image": "image.png",
-            "mask": "mask.png" if len(self._scene.instances) <= MOST_INSTANCES else "mask.tiff",
+            **self.file_names,
             "width": width,
             "height": height,
             "intrinsics": intrinsics.tolist(),

@@ -1,6 +1,7 @@
 """A capture's folder. Everything is written under a draft name and then renamed, so it appears whole or not at all."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -32,9 +33,10 @@ class Folder:
     def frame(self, index: int) -> Path:
         return self.path / f"frame_{index:06d}"
 
-    def finished(self) -> set[int]:
-        """The frames that were written or refused."""
-        return {*_numbers(self.path, r"frame_(\d{6})"), *self.refusals()}
+    def begun(self) -> dict[int, set[str] | None]:
+        """By frame, the names in its folder, or None if it was refused."""
+        written = {each: set(os.listdir(self.frame(each))) for each in _numbers(self.path, r"frame_(\d{6})")}
+        return written | dict.fromkeys(self.refusals())
 
     def refusals(self) -> dict[int, str]:
         numbers = sorted(_numbers(self.path / _REFUSED, r"frame_(\d{6})\.json"))
@@ -48,10 +50,12 @@ class Folder:
             (self.path / _REFUSED).mkdir(exist_ok=True)
             self._write_json(self._refusal(made.index), made.record)
             return made
-        with self.drafting(self.frame(made.index)) as draft:
-            for name, parts in made.files.items():
+        # A frame that lost a file gets only that file back, as users may have edited the others.
+        there = os.listdir(frame) if (frame := self.frame(made.index)).exists() else ()
+        with self.drafting(frame) as draft:
+            for name in made.files.keys() - there:
                 with (draft / name).open("wb") as file:
-                    file.writelines(parts)
+                    file.writelines(made.files[name])
         return made
 
     @contextmanager

@@ -19,6 +19,13 @@ from .options import DEFAULT_FORMATS, FORMAT, Options
 from .ros_messages import choose_layout
 from .skew import SweepMotion
 
+_FILE_NAMES = {
+    "ply": ("lidar.ply", "lidar.json"),
+    "kitti": ("lidar.bin", "lidar.times.bin"),
+    "labels": ("lidar.label",),
+    "pcd": ("lidar.pcd",),
+}
+
 
 @dataclass(frozen=True)
 class Made:
@@ -49,6 +56,12 @@ class FrameMaker:
             layout=choose_layout(scanner.profile, options.layout) if "mcap" in formats else options.layout,
         )
         self._labels = label_table(scanner.instances) if "labels" in formats else None
+
+    @property
+    def file_names(self) -> set[str]:
+        """What each frame's folder holds."""
+        names = {name for each in self.options.formats for name in _FILE_NAMES.get(each, ())}
+        return names | {"camera.json", *self._camera.file_names.values()} if self._camera else names
 
     def _formats(self, named: set[str]) -> tuple[str, ...]:
         chosen = named | ({"ply"} if named.intersection(DEFAULT_FORMATS) else set(DEFAULT_FORMATS))

@@ -72,8 +72,9 @@ def capture(
     description, has_bag = describe(maker), "mcap" in maker.options.formats
 
     with claimed(folder, description) as output:
-        before, finished = output.check(), output.finished()
-        frames = max(frames, max(finished, default=0) + 1)
+        before, begun, wanted = output.check(), output.begun(), maker.file_names
+        finished = {index for index, names in begun.items() if names is None or names >= wanted}
+        frames = max(frames, max(begun, default=0) + 1)
         missing = [each for each in range(frames) if each not in finished]
         is_current = not missing and before.get("complete") and before.get("frames") == frames
         if not is_current:
