@@ -122,6 +122,13 @@ def test_an_at128_dat_is_scaled_adjusted_and_checked(write, samples):
         import_sensor(write(samples["dat"][:-40]))
 
 
+@pytest.mark.parametrize("step_s", [1e-321, 1e-12, 10_000])
+def test_livox_shots_at_no_lidars_pace_are_refused(write, step_s):
+    rows = "".join(f"{row * step_s},{row},80\n" for row in range(3))
+    with pytest.raises(LidarError, match="time column's unit"):
+        import_sensor(write("Time/s,Azimuth/deg,Zenith/deg\n" + rows), like="livox-avia")
+
+
 @pytest.mark.parametrize("time", ["{row}", "{seconds:.6f}"])
 def test_a_short_livox_csv_is_listed_shot_by_shot(write, time):
     shot = np.arange(20_000)

@@ -64,6 +64,8 @@ def read_livox_csv(table: Table) -> Shots:
     step_s = (time_s[-1] - time_s[0]) / (len(time_s) - 1)
     if (uneven := np.abs(np.diff(time_s) - step_s) >= step_s / 2).any():
         raise table.error(int(uneven.argmax()) + 1, table.index["time"], "give every shot, in order and evenly timed")
+    if not 1e-8 <= step_s <= 1:
+        raise LidarError(f"Its shots are {step_s:g} s apart; a lidar's are 10 ns to 1 s. Check the time column's unit.")
     return Shots(*angles_deg, shot_rate_hz=float(f"{1 / step_s:.6g}"))
 
 
