@@ -290,6 +290,24 @@ def test_an_asset_that_is_not_found_is_reported(build, stage):
     assert {each.path for each in Scene(stage).skipped if "composed" in each.reason} == {"/Shelf", "/Hall"}
 
 
+@pytest.mark.skipif(not hasattr(Usd.Stage, "GetCompositionErrors"), reason="this USD cannot list composition errors")
+def test_a_sublayer_that_is_not_found_is_reported(build, stage):
+    build.box("/Box", (0, 0, 0), 1)
+    stage.GetRootLayer().subLayerPaths.append("walls.usda")
+    (skipped,) = Scene(stage).skipped
+    assert "walls.usda" in skipped.reason
+
+
+def test_a_large_mesh_is_read_with_pauses(build, stage):
+    steps = np.arange(251)
+    faces = [(at, at + 251, at + 252, at + 1) for at in range(250 * 251) if at % 251 < 250]
+    build.mesh("/Floor", [(x, y, 0) for x in steps for y in steps], faces)
+    pauses = []
+    scene = Scene(stage, between_prims=lambda: pauses.append(None))
+    assert len(pauses) > len(list(stage.Traverse())) + 2
+    assert from_above(scene, np.random.default_rng(0).uniform(0, 250, (2000, 2))).distance_m == pytest.approx(10)
+
+
 @pytest.mark.parametrize("is_driving", [False, True])
 def test_a_lidar_sees_past_the_surface_that_it_stands_on(build, is_driving):
     build.box("/Room", (0, 0, 0), 20)

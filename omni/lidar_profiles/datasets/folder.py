@@ -1,7 +1,6 @@
 """A capture's folder. Everything is written under a draft name and then renamed, so it appears whole or not at all."""
 
 import json
-import os
 import re
 import shutil
 import sqlite3
@@ -35,8 +34,11 @@ class Folder:
 
     def begun(self) -> dict[int, set[str] | None]:
         """By frame, the names in its folder, or None if it was refused."""
-        written = {each: set(os.listdir(self.frame(each))) for each in _numbers(self.path, r"frame_(\d{6})")}
+        written = {each: self._names(each) for each in _numbers(self.path, r"frame_(\d{6})")}
         return written | dict.fromkeys(self.refusals())
+
+    def _names(self, index: int) -> set[str]:
+        return {each.name for each in self.frame(index).iterdir()} if self.frame(index).exists() else set()
 
     def refusals(self) -> dict[int, str]:
         numbers = sorted(_numbers(self.path / _REFUSED, r"frame_(\d{6})\.json"))
@@ -51,9 +53,8 @@ class Folder:
             self._write_json(self._refusal(made.index), made.record)
             return made
         # A frame that lost a file gets only that file back, as users may have edited the others.
-        there = os.listdir(frame) if (frame := self.frame(made.index)).exists() else ()
-        with self.drafting(frame) as draft:
-            for name in made.files.keys() - there:
+        with self.drafting(self.frame(made.index)) as draft:
+            for name in made.files.keys() - self._names(made.index):
                 with (draft / name).open("wb") as file:
                     file.writelines(made.files[name])
         return made

@@ -1,5 +1,6 @@
 """USD meshes as triangles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from pxr import Usd
 from ..core.errors import LidarError
 
 Indices = NDArray[np.int32]
+_BATCH_CORNERS = 65_536  # few enough for the processor's cache, and for one frame of a UI
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +30,10 @@ def array_of(prim: Usd.Prim, name: str, time_code: float, dtype: Any) -> NDArray
         raise LidarError(f"its {name} does not hold numbers") from error
 
 
-def read_mesh(prim: Usd.Prim, subsets: list[Usd.Prim], has_holes: bool, time_code: float) -> Geometry:
-    """Raises LidarError with the reason if the mesh cannot be drawn."""
+def read_mesh(
+    prim: Usd.Prim, subsets: list[Usd.Prim], has_holes: bool, time_code: float, pause: Callable[[], None]
+) -> Geometry:
+    """Raises LidarError with the reason if the mesh cannot be drawn. `pause` is called within a large mesh."""
     points = array_of(prim, "points", time_code, np.float32)
     counts = array_of(prim, "faceVertexCounts", time_code, np.int32).ravel()
     corners = array_of(prim, "faceVertexIndices", time_code, np.int32).ravel()
@@ -55,7 +59,10 @@ def read_mesh(prim: Usd.Prim, subsets: list[Usd.Prim], has_holes: bool, time_cod
         faces = np.flatnonzero((counts == size) & (subset >= 0))
         whole = len(faces) == len(counts)
         polygons = corners.reshape(-1, size) if whole else corners[first[faces, None] + np.arange(size)]
-        triangles.append(_triangulated(points, polygons).reshape(-1, 3))
+        for number, batch in enumerate(np.array_split(polygons, polygons.size // _BATCH_CORNERS + 1)):
+            if number:
+                pause()
+            triangles.append(_triangulated(points, batch).reshape(-1, 3))
         marks.append(np.repeat(subset[faces], size - 2))
     return Geometry(points, np.concatenate(triangles), np.concatenate(marks) if subsets else None)
 
@@ -67,7 +74,7 @@ def _triangulated(points: NDArray[Any], polygons: Indices) -> Indices:
     triangles = polygons.take(fan, axis=1)
     if size == 3:
         return triangles
-    corners = points.T.take(polygons.T, axis=1)  # axis × corner × polygon
+    corners = points.take(polygons, axis=0).T.copy()  # axis × corner × polygon
     spokes = corners[:, 1:] - corners[:, :1]
     (ax, ay, az), (bx, by, bz) = spokes[:, :-1], spokes[:, 1:]
     areas = np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])

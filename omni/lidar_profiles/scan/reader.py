@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from pxr import Gf, Sdf, Usd, UsdGeom
+from pxr import Gf, Pcp, Sdf, Usd, UsdGeom
 
 from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
@@ -70,7 +70,7 @@ class _Inherited:
 
 class Reader:
     def __init__(self, stage: Usd.Stage, between_prims: Callable[[], None] | None = None) -> None:
-        self._between_prims = between_prims
+        self._pause = between_prims or (lambda: None)
         self.parts: list[Part] = []
         self.movers: list[Mover] = []
         self.instances = Instances()
@@ -81,13 +81,15 @@ class Reader:
         self._meshes: dict[Sdf.Path, Geometry] = {}
         self._body_of: dict[Any, int] = {}
         self._bodies = 0
+        for error in getattr(stage, "GetCompositionErrors", tuple)():  # USD 24.05 cannot list them
+            if error.errorType == Pcp.ErrorType_InvalidSublayerPath:
+                self._skip(stage.GetPseudoRoot(), str(error).strip())
         self._walk(stage.GetPseudoRoot(), _Inherited(root := world(stage), root, self.parts))
 
     def _walk(self, top: Usd.Prim, inherited: _Inherited) -> None:
         pending = [(top, inherited)]
         while pending:
-            if self._between_prims:
-                self._between_prims()
+            self._pause()
             prim, above = pending.pop()
             if (kind := prim.GetTypeName()) in _NEVER_GEOMETRY:
                 continue
@@ -150,7 +152,7 @@ class Reader:
             subsets = [each for each in children if _is_material_subset(each)]
             source = (prim.GetPrimInPrototype() if prim.IsInstanceProxy() else prim).GetPath()
             if source not in self._meshes:
-                self._meshes[source] = read_mesh(prim, subsets, "holeIndices" in authored, self._time)
+                self._meshes[source] = read_mesh(prim, subsets, "holeIndices" in authored, self._time, self._pause)
             geometry, shaping = self._meshes[source], {"points"}
         else:
             placed = here.placement.at(self._time)

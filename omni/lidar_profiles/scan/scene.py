@@ -42,7 +42,7 @@ class Scene:
     ) -> None:
         """Tracing is most precise near `origin_m`: by default the first lidar, or else the middle of the geometry.
 
-        `between_prims` is called before each prim is read; it may wait, or raise to cancel.
+        `between_prims` is called before each prim is read, and within large meshes; it may wait, or raise to cancel.
         """
         self.stage, self.device, self.clock = checked_stage(stage), backend.DEVICE.parse(device), Clock.of(stage)
         units = {
