@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -73,6 +74,29 @@ def drag(kit) -> None:
     print(f"\nDragging a Cube 1 parameter: {moving:.1f} ms a frame, against an idle frame's {idle:.1f} ms.")
 
 
+def preview(kit) -> None:
+    """The first preview of a process, so Mitsuba's import is in it."""
+    stage, content = kit.new_stage(), import_module("benchmarks.scan_stages").warehouse()
+    stage.GetRootLayer().TransferContent(content.GetRootLayer())
+    import_module("omni.kit.commands").execute("CreateLidarProfile", sensor="ouster-os1-128", path="/Car/Lidar")
+    panel, starts = kit.panel(), []
+    panel.state.choose_lidar("/Car/Lidar")
+    kit.frames()
+    idle = milliseconds(lambda _: kit.frames(1), 30)
+
+    def note_frame():
+        starts.append(time.perf_counter())
+        panel.state.host.next_frame(note_frame)
+
+    kit.click("preview")
+    note_frame()
+    while not stage.GetPrimAtPath("/LidarProfilesPreview"):
+        kit.frames(1)
+    kit.frames()
+    longest = max(end - start for start, end in pairwise(starts)) * 1e3
+    print(f"Previewing: {starts[-1] - starts[0]:.1f} s; longest frame {longest:.0f} ms, idle frame {idle:.0f} ms.")
+
+
 def main() -> None:
     from scripts.build_zip import build_zip
     from tests.kit.session import Session, ui
@@ -87,6 +111,7 @@ def main() -> None:
     for name in small:
         print(f"| {name} | {small[name]:,.1f} | {large[name]:,.1f} |")
     drag(kit)
+    preview(kit)
     kit.shutdown()
 
 
