@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pxr import Gf, UsdGeom
+from pxr import Gf, Usd, UsdGeom
 
 from omni.lidar_profiles import LidarError, load_profile
 from omni.lidar_profiles.scan import Scanner, Velocity
@@ -161,6 +161,47 @@ def test_later_scans_replay_the_first_and_equal_a_fresh_scanner(build, stage, fo
     for cloud in clouds[::3]:
         fresh = Scanner(scanner.scene, profile=scanner.profile).scan(cloud.index)
         assert all(np.array_equal(getattr(cloud, name), getattr(fresh, name)) for name in ("xyz", "instance", "ray"))
+
+
+@pytest.mark.parametrize("ray_type", ["idealized", "gaussian-beam"])
+@pytest.mark.parametrize("rays", [4, 360])
+def test_a_replay_traces_every_ray_however_its_tables_grow_and_shrink(build, stage, ray_type, rays):
+    build.box("/Room", (0, 0, 0), 30)
+    birds = UsdGeom.PointInstancer.Define(stage, "/Birds")
+    birds.CreatePrototypesRel().AddTarget(build.box("/Birds/Bird", (0, 0, 0), 0.1).GetPath())
+    birds.CreateProtoIndicesAttr([0] * 144)
+    keys_s = (0, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, *np.linspace(0.31, 0.39, 15))
+    for time_s in keys_s:
+        birds.CreatePositionsAttr().Set([(number / 10, time_s, 5) for number in range(144)], time_s * 24)
+    build.animate("/Rig", {time_s: (0, 0, time_s) for time_s in keys_s})
+    scanner = build.scanner(build.head(rays, (0,), ray_type=ray_type))
+    for cloud in map(scanner.scan, range(5)):
+        assert cloud.range_m == pytest.approx(15 / np.abs(cloud.rays.direction).max(axis=1), abs=0.02)
+
+
+@pytest.mark.parametrize(("path", "sign"), [("/Door", 1), ("/Rig", -1)])
+def test_a_held_pose_lasts_until_the_next_key(build, stage, path, sign):
+    stage.SetInterpolationType(Usd.InterpolationTypeHeld)
+    build.animate(path, {key / 60: (key / 2, 0, 0) for key in range(20)})
+    build.wall("/Door/Wall", 20)
+    cloud = build.scanner(build.pointer(19_997)).scan(0)
+    assert cloud.range_m == pytest.approx(20 + sign * (seconds(cloud) * 60 // 1) / 2, abs=1e-3)
+
+
+@pytest.mark.skipif(not hasattr(Usd.Attribute, "HasSpline"), reason="this USD has no splines")
+def test_a_spline_is_followed_through_its_knots(build, stage):
+    from pxr import Ts
+
+    knots, spline = {0: 0.0, 0.6: 0.0, 0.8: 1.0, 1: 0.0, 24: 0.0}, Ts.Spline("double")
+    for time_code, x in knots.items():
+        spline.SetKnot(Ts.Knot(typeName="double", time=time_code, value=x, nextInterp=Ts.InterpLinear))
+    door = UsdGeom.Xform.Define(stage, "/Door")
+    door.AddTranslateXOp(UsdGeom.XformOp.PrecisionDouble).GetAttr().SetSpline(spline)
+    build.wall("/Door/Wall", 20)
+    cloud = build.scanner(build.pointer(2000)).scan(0)
+    assert cloud.range_m == pytest.approx(
+        20 + np.interp(seconds(cloud) * 24, *zip(*knots.items(), strict=True)), abs=1e-3
+    )
 
 
 def test_a_head_whose_ticks_drift_needs_one_kernel(build):

@@ -250,9 +250,7 @@ def test_no_ray_escapes_a_closed_room_between_its_triangles(build, size_m):
 @pytest.mark.parametrize("distance_m", [3, 10, 50])
 @pytest.mark.parametrize("scale", [0.01, 1, 100])
 def test_no_ray_passes_between_an_instances_triangles_or_hits_beside_it(build, stage, distance_m, scale):
-    steps = np.linspace(-2, 2, 41) * distance_m / scale  # too many triangles to be copied
-    faces = [(at, at + 41, at + 42, at + 1) for at in range(40 * 41) if at % 41 < 40]
-    build.mesh("/Walls/Wall", [(0, y, z) for y in steps for z in steps], faces)
+    tiled_wall(build, "/Walls/Wall", 2 * distance_m / scale)
     walls = instancer(stage, "/Walls", ["/Walls/Wall"], [0, 0], [(distance_m, 0, 0), (-distance_m, 0, 0)])
     walls.CreateScalesAttr([(scale,) * 3] * 2)
     scene = Scene(stage, origin_m=(0, 0, 0))
@@ -262,6 +260,42 @@ def test_no_ray_passes_between_an_instances_triangles_or_hits_beside_it(build, s
     assert np.abs(scene.cast((0, 0, 0), towards).distance_m - expected_m).max() < 1e-3
     beside = [(0, 2 * distance_m + 1e-3, z) for z in across * distance_m]
     assert not scene.cast(beside, (1, 0, 0)).instance.any()
+
+
+def tiled_wall(build, path, half=1):
+    """Square to X, with too many triangles to be copied."""
+    steps = np.linspace(-half, half, 41)
+    faces = [(at, at + 41, at + 42, at + 1) for at in range(40 * 41) if at % 41 < 40]
+    return build.mesh(path, [(0, y, z) for y in steps for z in steps], faces)
+
+
+def test_a_huge_copy_does_not_open_gaps_in_a_small_one(build, stage):
+    walls = instancer(stage, "/Walls", [tiled_wall(build, "/Walls/Wall").GetPath()], [0, 0], [(50, 0, 0), (-9, 0, 0)])
+    walls.CreateScalesAttr([(1, 1, 1), (1000, 1000, 1000)])
+    on_edges = np.stack(np.broadcast_arrays(50, np.linspace(-0.9, 0.9, 37)[:, None], np.linspace(-0.9, 0.9, 999)), -1)
+    start = np.array([0.3, 31.2, 20.1])
+    assert (Scene(stage, origin_m=(0, 0, 0)).cast(start, on_edges - start).instance == 1).all()
+
+
+def test_an_instance_on_a_long_ship_keeps_its_size(build, stage):
+    build.animate("/Ship", {0: (0, 0, 0), 1: (10, 0, 0)})
+    build.box("/Ship/Deck", (0, 0, -5), (300, 2, 1))
+    instancer(stage, "/Ship/Signs", [tiled_wall(build, "/Ship/Signs/Sign").GetPath()], [0, 0], [(0, 0, 0), (0, 9, 0)])
+    starts = [[(-3, y, z) for z in np.linspace(-0.9, 0.9, 181)] for y in (0.999, 1.001)]
+    on, beside = Scene(stage, origin_m=(0, 0, 0)).cast(starts, (1, 0, 0)).instance
+    assert on.all() and not beside.any()
+
+
+@pytest.mark.parametrize("scaled_by", ["animation", "instancer", "animated instancer"])
+def test_a_ball_is_fine_enough_for_its_largest_size(build, stage, scaled_by):
+    if scaled_by == "animation":
+        build.animate("/Balls", {0: (0.01,) * 3, 1: (3, 3, 3)}, "Scale")
+    else:
+        scales = instancer(stage, "/Balls", ["/Balls/Ball"], [0], [(0, 0, 0)]).CreateScalesAttr([(300, 300, 300)])
+        for time_code, scale in {0: 1, 24: 300}.items() if scaled_by != "instancer" else ():
+            scales.Set([(scale,) * 3], time_code)
+    UsdGeom.Sphere.Define(stage, "/Balls/Ball").CreateRadiusAttr(1 if scaled_by == "animation" else 0.01)
+    assert Scene(stage).cast((0, 0, 0), directions(), 1).distance_m == pytest.approx(3, abs=2.5e-4)
 
 
 def test_collapsed_triangles_do_not_disturb_the_others(build, stage):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
+from .frames import stretch_of
 from .meshes import Geometry
 from .reader import Part
 from .tables import as_integer, columns, combine, row, upload
@@ -19,15 +20,14 @@ from .tables import as_integer, columns, combine, row, upload
 # geometry of that size is always copied, and small geometry is copied within a budget.
 _TINY_TRIANGLES, _SMALL_TRIANGLES, _COPY_BUDGET_TRIANGLES = 64, 1024, 2_000_000
 MOST_TRIANGLES = 200_000_000
-# Mitsuba's watertight mode does not reach into instances, so their triangles overlap by more than rounding parts them.
-_OVERLAP_M = 3e-5
 _PLACEMENT_FLOATS = 16  # the normals' matrix (9), first triangle, first surface, and padding
 
 Copies = tuple[Geometry, Floats, Ints]  # each copy's matrix, and its first row in the table of surfaces
 
 
 class Bvh:
-    def __init__(self, parts: Sequence[Part], first_surfaces: Sequence[Ints]) -> None:
+    def __init__(self, parts: Sequence[Part], first_surfaces: Sequence[Ints], overlap: float) -> None:
+        """Mitsuba's watertight mode does not reach into instances, so their triangles grow by `overlap` each way."""
         merged, instanced = _split(parts, first_surfaces)
         shapes: dict[str, Any] = {}
         tables = []
@@ -40,8 +40,8 @@ class Bvh:
             centre = (geometry.points.min(axis=0) + geometry.points.max(axis=0).astype(float)) / 2
             matrices[:, 3, :3] += centre @ matrices[:, :3, :3]
             subset = np.zeros(len(geometry.triangles), np.uint32) if geometry.subset is None else geometry.subset
-            overlap = _OVERLAP_M / np.linalg.norm(matrices[:, :3, :3], axis=2).max()
-            mesh, table = _mesh((geometry.points - centre).astype(np.float32), geometry.triangles, subset, overlap)
+            points = (geometry.points - centre).astype(np.float32)
+            mesh, table = _mesh(points, geometry.triangles, subset, overlap / stretch_of(matrices))
             placements.append(_placements(matrices, sum(map(len, tables)) // 4, first_surface))
             tables.append(table)
             shapes[f"group{number}"] = group = mi.load_dict({"type": "shapegroup", "mesh": mesh})
@@ -117,9 +117,11 @@ def _split(parts: Sequence[Part], first_surfaces: Sequence[Ints]) -> tuple[list[
             merged.append((geometry, matrices, first_surface))
             continue
         is_flat = np.linalg.det(matrices) == 0  # an instance needs an inverse
-        for group, chosen in ((merged, is_flat), (instanced, ~is_flat)):
-            if chosen.any():
-                group.append((geometry, matrices[chosen], first_surface[chosen]))
+        # Copies share their overlap, so those of very different sizes get a mesh each.
+        stretch = np.linalg.norm(matrices[:, :3, :3], axis=2).max(axis=1)
+        rank = np.where(is_flat, -1, np.log2(stretch.max() / np.where(is_flat, 1, stretch)) // 2)
+        for each in np.unique(rank):
+            (merged if each < 0 else instanced).append((geometry, matrices[rank == each], first_surface[rank == each]))
     stored = sum(len(each.triangles) * len(matrices) for each, matrices, _ in merged)
     stored += sum(len(each.triangles) + _TINY_TRIANGLES * len(matrices) for each, matrices, _ in instanced)
     if stored > MOST_TRIANGLES:

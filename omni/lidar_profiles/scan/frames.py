@@ -4,9 +4,11 @@ USD's own cache will not do: without the schema it ignores an OmniLidar's transf
 move as one. Matrices act on row vectors.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +47,10 @@ class Placement(NamedTuple):
     def at(self, time_code: float) -> Gf.Matrix4d:
         return self.matrix * self.frame.at(time_code) if self.frame else self.matrix
 
+    def stretch(self) -> float:
+        """The most that it lengthens an axis, at any time."""
+        return stretch_of(np.asarray(self.matrix) @ self.frame.at_some_keys if self.frame else np.asarray(self.matrix))
+
     @property
     def keys(self) -> list[float]:
         return self.frame.keys if self.frame else []
@@ -60,13 +66,17 @@ class Frame:
 
     def __init__(self, xformable: UsdGeom.Xformable, ops: list[UsdGeom.XformOp], parent: Placement) -> None:
         self._xformable, self._ops, self._parent = xformable, ops, parent
-        self.keys: list[float] = sorted({*parent.keys, *(key for op in ops for key in op.GetTimeSamples())})
+        self.keys: list[float] = sorted({*parent.keys, *(key for op in ops for key in _keys(op.GetAttr()))})
         self.carrier: Sdf.Path = parent.carrier or xformable.GetPath()
 
     def at(self, time_code: float) -> Gf.Matrix4d:
         matrix = self._xformable.GetLocalTransformation(self._ops, time_code)
         matrix *= self._parent.at(time_code)  # Gf's * takes nine times as long
         return matrix
+
+    @cached_property
+    def at_some_keys(self) -> Floats:
+        return self.at_each(some_of(self.keys, 64) or [0.0], {})
 
     def at_each(self, time_codes: list[float], known: dict["Frame", Floats]) -> Floats:
         """Times × 1 × 4 × 4. `known` collects the answers for these times, so a car is read once for all its wheels."""
@@ -75,6 +85,21 @@ class Frame:
             matrices = stacked([local(self._ops, each) for each in time_codes]) @ np.asarray(to_parent)
             known[self] = matrices @ parent.at_each(time_codes, known) if parent else matrices
         return known[self]
+
+
+def _keys(attribute: Usd.Attribute) -> list[float]:
+    has_spline = hasattr(attribute, "HasSpline") and attribute.HasSpline()  # USD 24.05 has no splines
+    return attribute.GetTimeSamples() or (attribute.GetSpline().GetKnots().keys() if has_spline else [])
+
+
+def some_of(keys: list[float], about: int) -> list[float]:
+    """Evenly chosen, the ends included: enough to tell how large an animation makes things."""
+    return sorted({*keys[:: len(keys) // about + 1], *keys[-1:]})
+
+
+def stretch_of(matrices: Floats) -> float:
+    """The most that any of these lengthens one of its axes."""
+    return math.sqrt(np.fmax.reduce(np.square(matrices[..., :3, :3]).sum(axis=-1), axis=None, initial=0))
 
 
 def stacked(matrices: list[Gf.Matrix4d]) -> Floats:

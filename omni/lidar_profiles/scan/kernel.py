@@ -139,6 +139,7 @@ class Kernel:
         shot = Shot.traced(sweep, SUB_RAYS)
         s, count, depth = shot.settings, sweep.count, self._depth
         lane = dr.arange(mi.UInt32, count * SUB_RAYS)
+        dr.eval(lane)  # a replay takes its width from an input, and would otherwise scale it with some table's length
         sub_ray = lane % SUB_RAYS
         up, across = dr.sincos(mi.Float(sub_ray) * (math.tau / (SUB_RAYS - 1)))
         radius = dr.select(sub_ray > 0, mi.Float(_RING_RADIUS), 0)

@@ -3,7 +3,7 @@
 Matrices here act on row vectors, as in USD, except for `Velocity`'s, which are public poses.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress, pairwise
@@ -20,6 +20,7 @@ TOLERANCE_M = 1e-4
 PIECE_FLOATS = 40  # three 4 × 3 coefficients, the start in seconds, 1 / duration, and padding
 START, RATE = 36, 37
 _MOST_ROUNDS, _MOST_PARTS = 4, 4  # no split helps at a jump, so it is cornered in small steps
+_AFTER_KEY_S, _BEFORE_KEY_S = 1e-8, 2e-6  # beyond the rounding of `Clock.code`, and the margin of `Clock.breaks_s`
 
 Sampler = Callable[[list[float]], Floats]  # from seconds into the scan to times × bodies × 4 × 4
 
@@ -109,16 +110,19 @@ def refined(sample: Sampler, draft: Draft, reach_m: float = 1) -> NDArray[np.flo
             break
         done.append(draft.pieces[:, ~strays])
         parts = np.minimum(np.ceil(np.cbrt(excess[strays])), _MOST_PARTS)  # a quadratic's error goes with length cubed
-        spans_s = [
-            pair
-            for span_s, count in zip(compress(draft.spans_s, strays), parts, strict=True)
-            for pair in pairwise(np.linspace(*span_s, int(count) + 1).tolist())
-        ]
+        spans_s = [each for pair in zip(compress(draft.spans_s, strays), parts, strict=True) for each in _split(*pair)]
         draft = drafted(sample, spans_s, reach_m)
     if not done:
         return draft.pieces
     pieces = np.concatenate([*done, draft.pieces], axis=1)
     return pieces[:, np.argsort(pieces[0, :, START])]
+
+
+def _split(span_s: tuple[float, float], parts: float) -> Iterator[tuple[float, float]]:
+    """A held value jumps at a key, so the parts keep clear of the span's ends."""
+    start, end = span_s
+    lag_s, lead_s = (min(each, (end - start) / 4) for each in (_AFTER_KEY_S, _BEFORE_KEY_S))
+    return pairwise(np.linspace(start + lag_s, end - lead_s, int(parts) + 1).tolist())
 
 
 @cache

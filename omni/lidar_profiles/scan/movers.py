@@ -9,7 +9,7 @@ from pxr import Gf, Usd, UsdGeom
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
-from .frames import Frame
+from .frames import Frame, some_of
 from .meshes import array_of
 
 STILL = -1  # the body number of everything else
@@ -45,6 +45,11 @@ class Points:
                 f"fit its {self.count:,} points; give one of each for every point"
             )
         return np.asarray(matrices) @ self._matrix
+
+    def at_some_scales(self) -> Floats:
+        """Times × points × 4 × 4."""
+        keys = self._instancer.GetScalesAttr().GetTimeSamples() or self.keys[:1]
+        return np.array([self.at(each) for each in some_of(keys, 8)])
 
     def shown(self, time_code: float) -> NDArray[np.bool_]:
         mask = self._instancer.ComputeMaskAtTime(time_code)

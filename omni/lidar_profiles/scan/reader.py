@@ -10,7 +10,7 @@ from pxr import Gf, Pcp, Sdf, Usd, UsdGeom
 from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
 from ..usd.attributes import LIDAR_TYPE
-from .frames import Placement, place, world
+from .frames import Placement, place, stretch_of, world
 from .instances import Instances, Labels, own_labels
 from .meshes import Geometry, array_of, read_mesh
 from .movers import STILL, Mover, Points
@@ -66,6 +66,7 @@ class _Inherited:
     is_bound: bool = False
     colour: tuple[float, ...] = GREY
     opacity: float = 1.0
+    stretch: float = 1.0  # in a prototype: metres for each unit, in its largest copy
 
 
 class Reader:
@@ -155,9 +156,7 @@ class Reader:
                 self._meshes[source] = read_mesh(prim, subsets, "holeIndices" in authored, self._time, self._pause)
             geometry, shaping = self._meshes[source], {"points"}
         else:
-            placed = here.placement.at(self._time)
-            stretch = max(placed.GetRow3(axis).GetLength() for axis in range(3))
-            geometry, sizing = read_shape(prim, stretch, self._time)
+            geometry, sizing = read_shape(prim, here.stretch * here.placement.stretch(), self._time)
             matrix, shaping = sizing * matrix, SIZES.intersection(authored)
         if not 0 < abs(matrix.GetDeterminant()) < np.inf and not _is_flattened(matrix):
             raise LidarError("its transform is not finite, or scales it to nothing")
@@ -207,10 +206,13 @@ class Reader:
         moves = points.is_animated and not here.prototypes and points.are_constant()
         if points.is_animated and not moves:
             self._skip(prim, f"animated points that are nested, or come and go, are not followed; {_AT_START}")
+        outer = here.stretch * (stretch_of(here.placement.frame.at_some_keys) if here.placement.frame else 1)
+        sized = points.at_some_scales() if moves else matrices[None]
+        stretches = [outer * stretch_of(sized[:, prototype_of == number]) for number in range(len(targets))]
         if moves:
             matrices, shown = np.broadcast_to(np.eye(4), matrices.shape), np.full(len(shown), True)
         shown &= np.isfinite(matrices).all(axis=(1, 2)) & (np.linalg.det(matrices) != 0)
-        prototypes = [self._prototype(prim, target, here) for target in targets]
+        prototypes = [self._prototype(prim, *each, here) for each in zip(targets, stretches, strict=True)]
         if not any(parts and shown[prototype_of == number].any() for number, (parts, _) in enumerate(prototypes)):
             return
 
@@ -224,7 +226,9 @@ class Reader:
                 copies = (part.matrices @ matrices[chosen, None]).reshape(-1, 4, 4)
                 here.parts.append(Part(part.geometry, part.surfaces, copies, first_id + point, body + point * moves))
 
-    def _prototype(self, instancer: Usd.Prim, path: Sdf.Path, here: _Inherited) -> tuple[list[Part], Labels]:
+    def _prototype(
+        self, instancer: Usd.Prim, path: Sdf.Path, stretch: float, here: _Inherited
+    ) -> tuple[list[Part], Labels]:
         prim = instancer.GetStage().GetPrimAtPath(path)
         labels = here.owner.labels if here.owner else {}
         if not (prim and prim.IsActive()) or path in here.prototypes:
@@ -232,7 +236,7 @@ class Reader:
             return [], labels
         root = Placement(Gf.Matrix4d(1))
         inside = _Inherited(root, root, [], (*here.prototypes, path), None, here.purpose, (), True)
-        self._walk(prim, replace(inside, colour=here.colour, opacity=here.opacity))
+        self._walk(prim, replace(inside, colour=here.colour, opacity=here.opacity, stretch=stretch))
         for each in reversed(list(Usd.PrimRange(prim, _DRAWN_IN_PROTOTYPE))):  # the topmost label wins
             labels = {**labels, **own_labels(each, each.GetAuthoredPropertyNames(), self._time)}
         return inside.parts, labels

@@ -17,6 +17,7 @@ from .reader import Part
 from .tables import as_integer, combine, row, upload
 
 _SURFACE_FLOATS = 8  # instance, then a `Surface`, and padding
+_OVERLAP_M, _CELL_OVERLAP = 3e-5, 1e-6  # some five times the rounding at 50 m, and across a moving body's cell
 LEAD_M = 1e-4  # rays start this far along, so that none meets the surface that its sensor stands on
 
 
@@ -39,8 +40,8 @@ class Tracer:
             first_surfaces.append(np.arange(start, end, len(part.surfaces)))
         self.is_opaque = not surfaces[:, 2].any()
         self._surfaces = upload(surfaces)
-        self._still = Bvh(still, first_surfaces[: len(still)]) if still else None
-        self._atlas = Bvh(atlas, first_surfaces[len(still) :]) if atlas else None
+        self._still = Bvh(still, first_surfaces[: len(still)], _OVERLAP_M) if still else None
+        self._atlas = Bvh(atlas, first_surfaces[len(still) :], _CELL_OVERLAP) if atlas else None
         dr.sync_thread()  # another thread may be the next to use these
 
     @cached_property
