@@ -204,6 +204,18 @@ def test_a_spline_is_followed_through_its_knots(build, stage):
     )
 
 
+def test_16_bit_orientations_are_followed_without_chasing_their_rounding(build, stage):
+    doors = UsdGeom.PointInstancer.Define(stage, "/Doors")
+    doors.CreatePrototypesRel().AddTarget(build.box("/Doors/Door", (0, 0, 0), 2).GetPath())
+    doors.CreateProtoIndicesAttr([0]), doors.CreatePositionsAttr([(10, 0, 0)])
+    for key in range(6):  # 3 rad/s
+        doors.CreateOrientationsAttr().Set([Gf.Quath(np.cos(key / 16), 0, 0, np.sin(key / 16))], key)
+    job = build.scanner(build.pointer(500)).prepare(0)
+    cloud = job.trace()
+    assert cloud.range_m == pytest.approx(10 - 1 / np.cos(3 * seconds(cloud)), abs=5e-3)
+    assert len(job.moving.pieces) == 3  # one between each two keys
+
+
 def test_a_head_whose_ticks_drift_needs_one_kernel(build):
     build.box("/Room", (0, 0, 0), 20)
     head = build.head(360.37)

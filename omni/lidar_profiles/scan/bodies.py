@@ -16,7 +16,7 @@ from pxr import Sdf
 
 from ..core.beams import Floats
 from .frames import Clock, Frame
-from .motion import Draft, Sampler, drafted, fit, held, refined, swept_spheres
+from .motion import Draft, Sampler, Tolerance, drafted, fit, held, refined, swept_spheres
 from .movers import Mover
 from .reader import Part
 
@@ -24,6 +24,8 @@ SECTORS = 128  # around the up axis; a ray looks only at the bodies in its own
 BODY_FLOATS = 16  # sphere (4), half extent (3), first piece, cell (3), last piece, and padding
 _CELL_PITCH = 2.5  # a body spans -1..1
 _MARGIN = 1e-3
+
+_Kind = tuple[tuple[float, ...], Tolerance]  # movers that share these times and this tolerance are fitted together
 
 
 class Moving(NamedTuple):
@@ -51,9 +53,9 @@ class Bodies:
     def __init__(self, movers: Sequence[Mover], parts: Sequence[Part], clock: Clock, origin_m: Floats) -> None:
         self._movers, self._clock, self._origin_m = movers, clock, origin_m
         self._own, count = _slices(movers), sum(each.count for each in movers)
-        self._by_keys: dict[tuple[float, ...], list[Mover]] = {}
+        self._by_keys: dict[_Kind, list[Mover]] = {}
         for mover in movers:
-            self._by_keys.setdefault(tuple(mover.keys), []).append(mover)
+            self._by_keys.setdefault((tuple(mover.keys), Tolerance(rounding=mover.rounding)), []).append(mover)
         low, high = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
         corners_of = cache(lambda geometry: _corners(geometry.points))
         for part in parts:
@@ -89,16 +91,15 @@ class Bodies:
         return Moving(pieces, rows, shown)
 
     def _followed(self, start_s: float, span_s: float) -> list[NDArray[np.float32]]:
-        """Movers with the same keys in this span are fitted together."""
-        groups: dict[tuple[float, ...], list[Mover]] = {}
-        for keys, movers in self._by_keys.items():
-            groups.setdefault(tuple(self._clock.breaks_s(keys, start_s, span_s)), []).extend(movers)
+        groups: dict[_Kind, list[Mover]] = {}
+        for (keys, tolerance), movers in self._by_keys.items():
+            groups.setdefault((tuple(self._clock.breaks_s(keys, start_s, span_s)), tolerance), []).extend(movers)
         tracks: dict[Mover, NDArray[np.float32]] = {}
-        for breaks_s, movers in groups.items():
-            draft = drafted(partial(self._sample, movers, start_s), list(pairwise(breaks_s)))
+        for (breaks_s, tolerance), movers in groups.items():
+            draft = drafted(partial(self._sample, movers, start_s), list(pairwise(breaks_s)), tolerance)
             for alike, bodies in _by_halvings(movers, draft):
                 chosen = Draft(draft.spans_s, draft.pieces[bodies], draft.excess[bodies])
-                pieces = refined(partial(self._sample, alike, start_s), chosen)
+                pieces = refined(partial(self._sample, alike, start_s), chosen, tolerance)
                 tracks.update((mover, pieces[own]) for mover, own in _slices(alike).items())
         return [tracks[each] for each in self._movers]
 
@@ -127,7 +128,7 @@ class Ride(NamedTuple):
     span_s: float
 
     def track(self, matrices: Floats) -> NDArray[np.float32]:
-        return fit(lambda times_s: matrices @ self.carry(times_s), [0, self.span_s])
+        return fit(lambda times_s: matrices @ self.carry(times_s), [0, self.span_s], Tolerance())
 
 
 def _by_halvings(movers: Sequence[Mover], draft: Draft) -> Iterator[tuple[list[Mover], NDArray[np.bool_]]]:

@@ -74,6 +74,11 @@ def _vector(name: str, given: Any) -> tuple[float, ...]:
     return tuple(vector.tolist())
 
 
+class Tolerance(NamedTuple):
+    reach_m: float = 1  # a point this far from a body's origin may stray by TOLERANCE_M
+    rounding: float = 0  # and further by this share of the body's size, where the samples are no better
+
+
 class Draft(NamedTuple):
     """A piece for each body and each span, however well it fits."""
 
@@ -82,15 +87,15 @@ class Draft(NamedTuple):
     excess: Floats  # bodies × spans: how far each piece strays, in tolerances
 
 
-def fit(sample: Sampler, breaks_s: Sequence[float], reach_m: float = 1) -> NDArray[np.float32]:
+def fit(sample: Sampler, breaks_s: Sequence[float], tolerance: Tolerance) -> NDArray[np.float32]:
     """Bodies × pieces × PIECE_FLOATS.
 
-    Pieces end at the breaks, and are split until a point `reach_m` from a body's origin strays under TOLERANCE_M.
+    Pieces end at the breaks, and are split until they are within the tolerance.
     """
-    return refined(sample, drafted(sample, list(pairwise(breaks_s)), reach_m), reach_m)
+    return refined(sample, drafted(sample, list(pairwise(breaks_s)), tolerance), tolerance)
 
 
-def drafted(sample: Sampler, spans_s: Sequence[tuple[float, float]], reach_m: float = 1) -> Draft:
+def drafted(sample: Sampler, spans_s: Sequence[tuple[float, float]], tolerance: Tolerance) -> Draft:
     places: dict[float, int] = {}  # neighbours share their ends
     times_s = (start * (1 - each) + end * each for start, end in spans_s for each in _SAMPLED_AT)
     chosen = [places.setdefault(each, len(places)) for each in times_s]
@@ -99,10 +104,13 @@ def drafted(sample: Sampler, spans_s: Sequence[tuple[float, float]], reach_m: fl
     pieces = np.zeros((*terms.shape[:2], PIECE_FLOATS), np.float32)
     pieces[..., :START] = terms.reshape(*terms.shape[:2], -1)[..., :START]
     pieces[..., START : RATE + 1] = [(start, 1 / max(end - start, 1e-12)) for start, end in spans_s]
-    return Draft(spans_s, pieces, np.abs(terms[:, :, 3] / _tolerances(reach_m)).max(axis=2))
+    allowed = _by_entry(tolerance.reach_m)
+    if tolerance.rounding:
+        allowed = allowed + tolerance.rounding * np.abs(terms[:, :, 0, :9]).max(axis=2, keepdims=True)
+    return Draft(spans_s, pieces, np.abs(terms[:, :, 3] / allowed).max(axis=2))
 
 
-def refined(sample: Sampler, draft: Draft, reach_m: float = 1) -> NDArray[np.float32]:
+def refined(sample: Sampler, draft: Draft, tolerance: Tolerance) -> NDArray[np.float32]:
     done = []
     for _ in range(_MOST_ROUNDS):
         excess = draft.excess.max(axis=0)
@@ -111,7 +119,7 @@ def refined(sample: Sampler, draft: Draft, reach_m: float = 1) -> NDArray[np.flo
         done.append(draft.pieces[:, ~strays])
         parts = np.minimum(np.ceil(np.cbrt(excess[strays])), _MOST_PARTS)  # a quadratic's error goes with length cubed
         spans_s = [each for pair in zip(compress(draft.spans_s, strays), parts, strict=True) for each in _split(*pair)]
-        draft = drafted(sample, spans_s, reach_m)
+        draft = drafted(sample, spans_s, tolerance)
     if not done:
         return draft.pieces
     pieces = np.concatenate([*done, draft.pieces], axis=1)
@@ -126,7 +134,7 @@ def _split(span_s: tuple[float, float], parts: float) -> Iterator[tuple[float, f
 
 
 @cache
-def _tolerances(reach_m: float) -> Floats:
+def _by_entry(reach_m: float) -> Floats:
     return TOLERANCE_M / np.array([reach_m] * 9 + [1] * 3)
 
 

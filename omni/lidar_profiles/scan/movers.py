@@ -15,6 +15,7 @@ from .meshes import array_of
 STILL = -1  # the body number of everything else
 
 _ANIMATABLE = ("positions", "orientations", "orientationsf", "scales", "protoIndices", "invisibleIds")
+_HALF_ROUNDING = 5e-3  # in a matrix made from interpolated 16-bit quaternions
 _RATES = ("velocities", "angularVelocities")
 
 
@@ -26,6 +27,8 @@ class Points:
         attributes = [each for name in (*_ANIMATABLE, *_RATES) if (each := prim.GetAttribute(name))]
         self.keys: list[float] = sorted({key for each in attributes for key in each.GetTimeSamples()})
         self.is_animated = len(self.keys) > 1 or any(prim.GetAttribute(name).GetNumTimeSamples() for name in _RATES)
+        has_floats = (floats := prim.GetAttribute("orientationsf")) and floats.HasAuthoredValue()
+        self.turns_in_halves = not has_floats and prim.GetAttribute("orientations").GetNumTimeSamples() > 1
 
     def are_constant(self) -> bool:
         """Whether there are always the same points, of the same prototypes."""
@@ -67,6 +70,11 @@ class Mover:
     @cached_property
     def count(self) -> int:
         return self.points.count if self.points else 1
+
+    @property
+    def rounding(self) -> float:
+        """How rough USD's own matrices are, as a share of a body's size. Finer pieces would only chase that."""
+        return _HALF_ROUNDING if self.points and self.points.turns_in_halves else 0
 
     @cached_property
     def keys(self) -> list[float]:

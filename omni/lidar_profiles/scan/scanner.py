@@ -23,7 +23,7 @@ from .bodies import Moving, Ride
 from .cloud import Cloud, Hits
 from .frames import Placement, placement_of, stacked
 from .instances import Instance
-from .motion import START, Velocity, fit, held
+from .motion import START, Tolerance, Velocity, fit, held
 from .pattern import Patterns
 from .reader import Skipped
 from .scene import Scene, Snapshot, checked_stage, checked_time
@@ -35,7 +35,7 @@ MOTION = Parameter("motion", "Motion", str, choices=("stage", "off"))
 _FRAME = Parameter("frame", "Output frame", str, choices=("sensor", "world", "custom"))
 _COMPENSATION = Parameter("outputMotionCompensationState", "", str, choices=("noncompensated", "compensated"))
 _STANDING = held(np.eye(4)[None])[0]
-_LEVER_M = 100  # the sensor's turning is followed to within motion.TOLERANCE_M at this range
+_TOLERANCE = Tolerance(reach_m=100)
 
 
 class Scanner:
@@ -134,7 +134,7 @@ class Scanner:
                 stacked([self._to_world(clock.code(start_s + each)) if each else start for each in times_s]) @ to_start
             )
 
-        return fit(sample, clock.breaks_s(self._placement.keys, start_s, span_s), _LEVER_M)[0]
+        return fit(sample, clock.breaks_s(self._placement.keys, start_s, span_s), _TOLERANCE)[0]
 
     def _driven(self, velocity: Velocity, start: Gf.Matrix4d, span_s: float) -> tuple[NDArray[np.float32], Ride]:
         def sample(times_s: list[float]) -> Floats:
@@ -145,7 +145,7 @@ class Scanner:
         ride = Ride(
             self._placement.carrier, lambda times_s: np.linalg.inv(to_scene) @ sample(times_s) @ to_scene, span_s
         )
-        return fit(sample, [0, span_s], _LEVER_M)[0], ride
+        return fit(sample, [0, span_s], _TOLERANCE)[0], ride
 
     def _to_world(self, time_code: float) -> Gf.Matrix4d:
         matrix = self._placement.at(time_code)
