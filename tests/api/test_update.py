@@ -76,6 +76,22 @@ def test_a_change_that_needs_a_hand_edit_is_refused_until_allowed(stage, tim, na
     assert authored(tim) == authored(create_lidar(stage, "/Fresh", load_profile("sick-tim781", **parameters)))
 
 
+def test_asking_for_the_recipes_own_value_still_meets_a_hand_edit(tim):
+    update_lidar(tim, {"far_m": 10})
+    tim.GetAttribute(CORE + "farRangeM").Set(20)
+    with pytest.raises(HandEditError, match="farRangeM"):
+        update_lidar(tim, {"far_m": 10})
+
+
+def test_parameters_that_a_stronger_layer_would_hide_are_refused(stage, tim):
+    with Usd.EditContext(stage, stage.GetSessionLayer()):
+        update_lidar(tim, {"far_m": 10})
+    before = text(stage)
+    with pytest.raises(LidarError, match="stronger layer"):
+        update_lidar(tim, {"range_noise_m": 0.1})
+    assert text(stage) == before
+
+
 def test_a_hand_edited_pattern_is_converted_and_still_protected(tim):
     tim.GetAttribute(STATE + "elevationDeg").Set([-1])
     set_representation(tim, "solid-state")

@@ -68,6 +68,8 @@ def convert_stage(
                 raise LidarError(f"No lidar was converted, because of {path}: {error}") from error
             converted.append(after := RawLidar(stage.GetPrimAtPath(path), runtime.id))
             own += _changes(before, after)
+            if own and (variant := own_variant(after.prim)):
+                own.append(f"Only the selected variant, {variant}, was converted.")
             notes += [f"{path}: {note}" for note in own or [f"It is already for {runtime.id}."]]
         for after in converted:
             if any(_changes(after, RawLidar(stage.GetPrimAtPath(after.path), after.runtime.id))):
@@ -98,8 +100,6 @@ def _convert(
         undo_steps.callback(undo)
     if form and form != ROTARY:
         notes += set_form(form, runtime)
-    if notes and (variant := own_variant(stage.GetPrimAtPath(before.path))):
-        notes.append(f"Only the selected variant, {variant}, was converted.")
     return notes
 
 

@@ -12,7 +12,7 @@ from ..core.profile import FORM, Profile
 from ..sensors import build_profile, merge_parameters, spec_from_profile
 from ..usd.attributes import PATTERN
 from ..usd.author import change_values
-from ..usd.edits import Edit, reversible
+from ..usd.edits import Edit
 from ..usd.encode import AttributeValues, by_attribute
 from ..usd.raw import RawLidar
 from ..usd.read import read_profile, unread
@@ -41,6 +41,8 @@ def update_lidar(prim: Usd.Prim, parameters: Mapping[str, Any], *, overwrite_edi
     playable, values, notes = _for_runtime(profile, raw)
     units = _changed_units(raw, record.written, values)
     edited = hand_edits(raw, record)
+    # A value that is asked for must arrive, even where the recipe has it already.
+    units |= {unit_of(each) for each in edited if any(f"_{each.key}".endswith(f"_{name}") for name in parameters)}
     if overwrite_edits:
         units |= {unit_of(each) for each in edited}
     elif conflicts := [each.name for each in edited if unit_of(each) in units]:
@@ -66,7 +68,7 @@ def set_representation(prim: Usd.Prim, form: str, *, target: str | None = None) 
     if record:
         recipe = record.recipe and replace(record.recipe, parameters={**record.recipe.parameters, "form": form})
         written = dict(record.written)
-        if source or recipe is None:  # otherwise the pattern holds hand edits, and must go on counting as edited
+        if recipe is None or not _has_edited_pattern(raw, record):  # hand edits must go on counting as such
             pattern = {each.name for each in raw.attributes() if each.group == PATTERN}
             written = {name: each for name, each in written.items() if name not in pattern}
             written |= fingerprints({each: value for each, value in values.items() if each.group == PATTERN})
@@ -78,7 +80,7 @@ def set_motion_compensation(prim: Usd.Prim, compensated: bool) -> Edit:
     """Choose between points with the sensor's motion removed, and raw points as hardware gives them."""
     state = "COMPENSATED" if compensated else "NONCOMPENSATED"
     values = by_attribute({"motion_compensation": state}, RawLidar(prim).runtime)
-    with reversible(prim.GetStage(), [prim.GetPath()]) as undo:
+    with editing_lidar(prim) as undo:
         change_values(prim, values)
     return Edit(prim.GetPath(), (), undo)
 
@@ -96,12 +98,16 @@ def _update_as_found(raw: RawLidar, record: Record | None, parameters: Mapping[s
 
 def _regenerated(raw: RawLidar, record: Record | None) -> Profile | None:
     """The recipe's profile in its native form, if the recipe still gives exactly this prim's pattern."""
-    if record is None or record.recipe is None or any(each.group == PATTERN for each in hand_edits(raw, record)):
+    if record is None or record.recipe is None or _has_edited_pattern(raw, record):
         return None
     spec, parameters = recipe_spec(record.recipe), record.recipe.parameters
     if PATTERN in _changed_units(raw, record.written, _for_runtime(build_profile(spec, parameters), raw)[1]):
         return None
     return build_profile(spec, {**parameters, "form": None})
+
+
+def _has_edited_pattern(raw: RawLidar, record: Record) -> bool:
+    return any(each.group == PATTERN for each in hand_edits(raw, record))
 
 
 def _for_runtime(profile: Profile, raw: RawLidar) -> tuple[Profile, AttributeValues, list[str]]:

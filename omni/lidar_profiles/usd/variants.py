@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 from pxr import Pcp, Sdf, Usd
 
-from .attributes import SENSOR
+from .attributes import CORE, SENSOR
 from .edits import reversible
+
+_EMITTER_COUNT = CORE + "numberOfEmitters"
 
 
 @contextmanager
@@ -29,15 +31,30 @@ def editing_lidar(prim: Usd.Prim, others: Sequence[Sdf.Path] = ()) -> Iterator[C
 
 
 def own_variant(prim: Usd.Prim) -> Sdf.Path | None:
-    """The selection, such as /Robot{sensor=A}, that gives the prim sensor values, if there are other choices."""
-    for node in _nodes(prim.GetPrimIndex().rootNode):
-        if node.arcType != Pcp.ArcTypeVariant or not any(map(_has_sensor_values, _nodes(node))):
-            continue
-        set_name, selection = node.GetPathAtIntroduction().GetVariantSelection()
-        owner = prim.GetPath().GetPrefixes()[-1 - node.GetDepthBelowIntroduction()]
-        if len(prim.GetStage().GetPrimAtPath(owner).GetVariantSet(set_name).GetVariantNames()) > 1:
-            return owner.AppendVariantSelection(set_name, selection)
-    return None
+    """The prim's path within each selection that shapes the lidar, such as /Robot{kit=A}Lidar{model=B}, if any."""
+    owners = [prim.GetStage().GetPrimAtPath(each) for each in prim.GetPath().GetPrefixes()]
+    if not any(each.HasVariantSets() for each in owners):
+        return None
+    selections: dict[tuple[int, str], str] = {}
+    index = prim.ComputeExpandedPrimIndex()  # the usual index drops variants that are empty
+    # A lidar that is spelt out beside its variants outweighs them, so it is edited where it is.
+    is_inline = any(_EMITTER_COUNT in each.attributes for each in _specs(index.rootNode, prim.GetPath()))
+    for node in _nodes(index.rootNode):
+        if node.arcType == Pcp.ArcTypeVariant:
+            set_name, selection = node.GetPathAtIntroduction().GetVariantSelection()
+            level = len(owners) - 1 - node.GetDepthBelowIntroduction()
+            others = set(owners[level].GetVariantSet(set_name).GetVariantNames()) - {selection}
+            shapes_it = any(map(_has_sensor_values, _nodes(node)))
+            if others and (shapes_it or (not is_inline and _others_shape_it(node, set_name, others))):
+                selections.setdefault((level, set_name), selection)
+    if not selections:
+        return None
+    path = Sdf.Path.absoluteRootPath
+    for level, owner in enumerate(owners[: max(selections)[0] + 1]):
+        path = path.AppendChild(owner.GetName())
+        for (at, set_name), selection in selections.items():
+            path = path.AppendVariantSelection(set_name, selection) if at == level else path
+    return path
 
 
 def _nodes(node: Pcp.NodeRef) -> Iterator[Pcp.NodeRef]:
@@ -46,6 +63,21 @@ def _nodes(node: Pcp.NodeRef) -> Iterator[Pcp.NodeRef]:
         yield from _nodes(child)
 
 
+def _specs(node: Pcp.NodeRef, path: Sdf.Path) -> Iterator[Sdf.PrimSpec]:
+    return filter(None, (layer.GetPrimAtPath(path) for layer in node.layerStack.layers))
+
+
+def _is_sensors(spec: Sdf.PrimSpec) -> bool:
+    return any(each.name.startswith(SENSOR) for each in spec.attributes)
+
+
 def _has_sensor_values(node: Pcp.NodeRef) -> bool:
-    specs = (layer.GetPrimAtPath(node.path) for layer in node.layerStack.layers)
-    return any(each.name.startswith(SENSOR) for spec in specs if spec for each in spec.attributes)
+    return any(map(_is_sensors, _specs(node, node.path)))
+
+
+def _others_shape_it(node: Pcp.NodeRef, set_name: str, others: set[str]) -> bool:
+    """Whether a variant that is not selected gives the prim sensor values, or an asset that may."""
+    selected = node.GetPathAtIntroduction()
+    variants = (selected.GetParentPath().AppendVariantSelection(set_name, each) for each in others)
+    specs = (spec for each in variants for spec in _specs(node, node.path.ReplacePrefix(selected, each)))
+    return any(_is_sensors(each) or each.hasReferences or each.hasPayloads for each in specs)

@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 
 from pxr import Sdf, Usd
 
+from ..core.errors import LidarError
 from ..core.profile import Profile
 from .attributes import CORE_API, FIRST_STATE, KIT110, LIDAR_TYPE, OTHER, PATTERN, RANGES, STATE_API, Attribute
 from .author import change_values, set_value, set_values
-from .edits import prim_spec
+from .edits import layer_name, prim_spec
 from .encode import AttributeValues, by_attribute, encode, state_name
 from .limits import within_limits
 from .products import OUTPUT_LEVEL, REPLICATOR_LEVEL, choose_outputs, define, define_product
@@ -85,7 +86,15 @@ def update_values(raw: RawLidar, values: AttributeValues, remove: Sequence[str])
 
 
 def write_record(prim: Usd.Prim, record: Record) -> None:
-    prim_spec(prim.GetStage(), prim.GetPath()).customData[RECORD_KEY] = record.as_custom_data()
+    stage, path = prim.GetStage(), prim.GetPath()
+    spec = prim_spec(stage, path)
+    spec.customData[RECORD_KEY] = record.as_custom_data()
+    winner = next(each for each in stage.GetPrimAtPath(path).GetPrimStack() if RECORD_KEY in each.customData)
+    if winner.layer != spec.layer:
+        raise LidarError(
+            f"The parameters of {path} are set in the stronger layer {layer_name(winner.layer)}, which would hide "
+            f"those in {layer_name(spec.layer)}. Author in that layer, or remove its customData.{RECORD_KEY}."
+        )
 
 
 def _add_schemas(spec: Sdf.PrimSpec, schemas: Sequence[str]) -> None:
