@@ -3,7 +3,7 @@ from pxr import Sdf, Usd, UsdGeom, UsdShade
 
 from omni.lidar_profiles import LidarError, check_stage, create_lidar, load_profile
 from omni.lidar_profiles.api import export_lidar
-from omni.lidar_profiles.preflight import fix_stage, register_validator
+from omni.lidar_profiles.preflight import fix_stage, preview_fixes, register_validator
 from omni.lidar_profiles.preflight.context import GPU_BUFFERS, MOTION_BVH
 
 PRODUCT = "/Robot/Lidar/RenderedOutputs"
@@ -108,6 +108,21 @@ def test_a_fix_that_would_break_a_working_lidar_is_taken_back(stage, foreign_lid
     before = stage.GetRootLayer().ExportToString()
     assert "would cause another error" in fix_stage(stage).notes[0]
     assert stage.GetRootLayer().ExportToString() == before
+
+
+def test_a_fix_that_the_session_layer_would_hide_is_neither_promised_nor_claimed(stage, robot, author, found):
+    with Usd.EditContext(stage, stage.GetSessionLayer()):
+        author(stage.GetPrimAtPath(PRODUCT), "rel camera = </Robot>")
+    before = stage.GetRootLayer().ExportToString()
+    for notes in (preview_fixes(stage), fix_stage(stage).notes):
+        assert len(notes) == 1
+        assert "a stronger layer sets its camera" in notes[0]
+    assert (found(stage)["product-camera"], stage.GetRootLayer().ExportToString()) == ("error", before)
+
+
+def test_a_fix_reports_the_time_samples_that_it_loses(stage, foreign_lidar, author):
+    author(foreign_lidar, "float C:minReflectance.timeSamples = {0: 10, 1: 20}")
+    assert "Lost: the time samples of omni:sensor:Core:minReflectance" in "\n".join(fix_stage(stage).notes)
 
 
 def test_other_product_faults(stage, robot, author, found):

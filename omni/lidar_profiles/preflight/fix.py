@@ -7,7 +7,7 @@ from typing import Any
 from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
-from ..usd.edits import Edit, require_editable
+from ..usd.edits import Edit, layer_name, require_editable
 from ..usd.stages import unloaded_lidars
 from ..usd.variants import editing_lidar
 from .check import SURFACE_RULE, Paths, check_rule_ids, chosen_lidars, lidar_findings, stage_findings
@@ -59,7 +59,11 @@ def preview_fixes(stage: Usd.Stage, **options: Any) -> tuple[str, ...]:
     trial = Usd.Stage.Open(stage.GetRootLayer(), scratch, stage.GetPathResolverContext(), Usd.Stage.LoadNone)
     trial.MuteAndUnmuteLayers(stage.GetMutedLayers(), [])
     trial.SetLoadRules(stage.GetLoadRules())
-    trial.SetEditTarget(scratch)
+    layer = scratch
+    if stage.GetEditTarget().GetLayer() in stage.GetLayerStack(includeSessionLayers=False):
+        layer = Sdf.Layer.CreateAnonymous(layer_name(stage.GetEditTarget().GetLayer()))
+        scratch.subLayerPaths.append(layer.identifier)  # so that the session's opinions outweigh it too
+    trial.SetEditTarget(layer)
     return fix_stage(trial, **options).notes
 
 
@@ -95,6 +99,7 @@ class _Fixer:
         if finding.repair is None or not wanted or finding.rule in self._ignore or self._tries[fault] >= _MOST_TRIES:
             return False
         self._tries[fault] += 1
+        was_animated = self._is_animated(finding)
         try:
             with editing_lidar(self._stage.GetPrimAtPath(finding.prim)) as undo:
                 finding.repair.apply(self._stage.GetPrimAtPath(finding.prim))
@@ -105,7 +110,13 @@ class _Fixer:
             return False
         self._undos.append(undo)
         self.notes.append(f"{finding.prim}: {finding.repair.summary} ({finding.rule})")
+        if was_animated and not self._is_animated(finding):
+            self.notes.append(f"{finding.prim}: Lost: the time samples of {finding.attribute}.")
         return True
+
+    def _is_animated(self, finding: Finding) -> bool:
+        attribute = finding.attribute and self._stage.GetPrimAtPath(finding.prim).GetAttribute(finding.attribute)
+        return bool(attribute and attribute.GetNumTimeSamples() > 1)
 
     def undo(self) -> None:
         for undo in reversed(self._undos):

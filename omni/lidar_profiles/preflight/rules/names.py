@@ -1,5 +1,6 @@
 """Schemas and attribute names."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
@@ -24,6 +25,8 @@ _JSON_NAMES = {
     "downelevationdeg": "",
     "emitterstatecount": "",
 }
+_UNITS = "m|[numck]m|ft|in|deg|m?rad|s|[num]s|sec|[km]?hz|rpm|[mk]?w|percent|pct"
+_UNIT = re.compile(rf"(?:(?<=_)|(?<=[a-z])(?=[A-Z]))(?i:{_UNITS})$|(?:[ckm]m|rad|rpm)$")  # as a name's last word
 _OTHER_MODELS = (SENSOR + "LidarWpm:",)
 
 
@@ -101,12 +104,18 @@ def unknown_attribute(lidar: Subject) -> Iterator[Problem]:
         meant = known[close[0]]
         value = cast(lidar.authored[name], meant)
         free = meant.name not in lidar.authored
-        repair = change({meant: value}, [name]) if free and value is not None and len(close) == 1 else None
-        fix = (
-            f"Rename it to {meant.name}." if free else f"Put the value that you mean in {meant.name}, and remove this."
-        )
+        renames = free and not _has_other_unit(name, meant.name)
+        repair = change({meant: value}, [name]) if renames and value is not None and len(close) == 1 else None
+        by_hand = f"Put the value that you mean in {meant.name}, in that attribute's unit, and remove this."
+        fix = f"Rename it to {meant.name}." if renames else by_hand
         message = f"{ignored}; {short_name(meant.name)} is meant, which is {shown(lidar.value(meant))}."
         yield Problem(name, message, fix, repair)
+
+
+def _has_other_unit(name: str, meant: str) -> bool:
+    given, wanted = (_UNIT.search(each) for each in (name, meant))
+    # Angles whose names have no unit are in degrees.
+    return bool(given and given[0].lower() != (wanted[0].lower() if wanted else "deg"))
 
 
 @rule("model-identity", ERROR)

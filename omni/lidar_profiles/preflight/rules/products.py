@@ -5,6 +5,7 @@ from functools import partial
 
 from pxr import Sdf, Usd
 
+from ...core.errors import LidarError
 from ...usd.attributes import KIT110, OVRTX
 from ...usd.products import (
     ADOPTED_RESOLUTION,
@@ -30,6 +31,8 @@ def _lidar_products(survey: Survey) -> Iterator[tuple[Usd.Prim, Subject]]:
 
 def _aim(lidar: Sdf.Path, product: Usd.Prim) -> None:
     product.CreateRelationship("camera", custom=False).SetTargets([lidar])
+    if targets(product, "camera") != [lidar]:
+        raise LidarError("a stronger layer sets its camera. Author in that layer, or remove its opinion.")
 
 
 @rule("product-camera", ERROR, STAGE_RULES)
