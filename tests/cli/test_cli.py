@@ -132,3 +132,19 @@ def test_generating_from_a_stage_keeps_its_settings(run, foreign_lidar):
     names = ("elementsCoordsType", "calibrationGain", "farRangeM")
     values = [stage.GetDefaultPrim().GetAttribute(f"omni:sensor:Core:{name}").Get() for name in names]
     assert values == ["CARTESIAN", 55, 50]
+
+
+@pytest.mark.parametrize("command", ["generate", "rays"])
+def test_a_command_that_keeps_only_the_lidar_does_not_write_over_its_input(run, tmp_path, command):
+    run("generate sick-tim781 -o tim.usda")
+    before = (tmp_path / "tim.usda").read_text()
+    status, said = run(f"{command} tim.usda -o ./tim.usda")
+    assert (status, (tmp_path / "tim.usda").read_text()) == (2, before)
+    assert "is also the input" in said
+
+
+def test_a_lidar_is_added_behind_its_parent(run, tmp_path):
+    (tmp_path / "robot.usda").write_text('#usda 1.0\n(metersPerUnit = 1; upAxis = "Z")\ndef Xform "Robot" {}\n')
+    assert run("add robot.usda sick-tim781 --path /Robot/Rear --at -0.5,0,1 -o out.usda")[0] == 0
+    stage = Usd.Stage.Open(Sdf.Layer.OpenAsAnonymous("out.usda"))
+    assert stage.GetAttributeAtPath("/Robot/Rear.xformOp:translate").Get() == (-0.5, 0, 1)

@@ -56,3 +56,10 @@ def test_paths_of_a_linked_stage_resolve_from_the_link(tmp_path):
     save_stage(open_stage(tmp_path / "link.usda"), tmp_path / "real/out.usda")
     saved = open_stage(tmp_path / "real/out.usda")
     assert saved.GetPrimAtPath("/A").GetTypeName() == "Cube"
+
+
+def test_saving_through_a_link_keeps_the_paths_of_the_file_that_it_names(shot, tmp_path):
+    (tmp_path / "link.usd").symlink_to(tmp_path / "a/shot.usd")
+    save_stage(shot, tmp_path / "link.usd")
+    assert (tmp_path / "link.usd").is_symlink()
+    assert "@./part.usda@ (offset = 10" in (tmp_path / "a/shot.usd").read_text()

@@ -1,7 +1,9 @@
 """Arguments that several commands share."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ def add_command(commands: Any, name: str, run: Run) -> ArgumentParser:
     """A subcommand whose help is its function's docstring."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # so that -0.3,0,1 is a value, and not an option
     return parser
 
 
@@ -42,6 +45,12 @@ def add_target(parser: ArgumentParser) -> None:
 
 def add_output(parser: ArgumentParser, metavar: str, *, required: bool = True) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar=metavar, required=required, help="where to write")
+
+
+def require_new_output(args: Namespace, *inputs: str | Path, instead: str = "") -> None:
+    """For commands whose output holds less than their input."""
+    if realpath(args.output) in map(realpath, inputs):
+        raise LidarError(f"{args.output} is also the input, which writing would destroy. Choose another name{instead}.")
 
 
 def sensor_parameters(args: Namespace) -> dict[str, Any]:

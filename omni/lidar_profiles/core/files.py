@@ -20,7 +20,7 @@ def local_file(file: str | Path) -> Path:
 @contextmanager
 def replacing(file: str | Path) -> Iterator[Path]:
     """Yield a path to write to, beside `file` and with its suffix; on success it becomes `file`."""
-    destination = local_file(file).resolve()  # a link keeps pointing at the new content
+    destination = Path(os.path.realpath(local_file(file)))  # a link keeps pointing at the new content
     draft = destination.with_name(f".{os.urandom(6).hex()}{Path(file).suffix}")
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)

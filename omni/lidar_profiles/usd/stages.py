@@ -1,5 +1,6 @@
 """Opening and saving stage files."""
 
+from os.path import realpath
 from pathlib import Path
 
 from pxr import Sdf, Tf, Usd
@@ -47,13 +48,14 @@ def save_stage(stage: Usd.Stage, file: str | Path) -> None:
     layer, suffix = stage.GetRootLayer(), Path(file).suffix.lower()
     if suffix not in _WRITABLE_SUFFIXES:
         raise LidarError(f"Cannot write {file}; its name must end in {', '.join(_WRITABLE_SUFFIXES)}.")
-    used = (Path(each.realPath) for each in stage.GetUsedLayers() if each != layer and each.realPath)
-    if Path(file).resolve() in map(Path.resolve, used):
+    used = (each.realPath for each in stage.GetUsedLayers() if each != layer and each.realPath)
+    if (destination := realpath(file)) in map(realpath, used):
         raise LidarError(f"The stage is composed from {file}, which saving there would destroy. Choose another name.")
     # A .usd file may be text or binary; text stays text.
     arguments = {"format": "usda"} if suffix == ".usd" and _is_text(layer) else {}
     folder = Path(file).absolute().parent
-    if layer.realPath and (Path(layer.realPath).parent != folder or layer.GetFileFormat().IsPackage()):
+    moves = layer.realPath and realpath(layer.realPath) != destination  # a link may name the same file elsewhere
+    if moves and (Path(layer.realPath).parent != folder or layer.GetFileFormat().IsPackage()):
         layer = copy_for_folder(layer, folder)
     with replacing(file) as draft:
         try:
