@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,9 @@ def replacing(file: str | Path) -> Iterator[Path]:
     destination = Path(os.path.realpath(local_file(file)))  # a link keeps pointing at the new content
     draft = destination.with_name(f".{os.urandom(6).hex()}{Path(file).suffix}")
     try:
+        # A rename ignores the mode, by which Perforce, for one, marks a file that is not checked out.
+        if destination.is_file() and not destination.stat().st_mode & stat.S_IWUSR:
+            raise LidarError(f"Cannot write {file}, which is read-only. Make it writable, or choose another path.")
         destination.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
         try:
