@@ -79,6 +79,28 @@ def test_velodyne_packets(captures, name):
     assert ("VLP-16's pace" in "".join(fitted.notes)) == ("2014" in name)
 
 
+def started_at(file, packet, folder):
+    """The pcap without its first packets. All its records are of one size."""
+    data = file.read_bytes()
+    (path := folder / "later.pcap").write_bytes(data[:24] + data[24 + packet * (16 + 42 + 1206) :])
+    return path
+
+
+@pytest.mark.parametrize("packet", [17, 54, 74, 110, 212, 296])
+def test_a_blanked_sector_does_not_move_the_rate(captures, tmp_path, packet):
+    file = captures / "velodyne_vlp32c/vlp32c.pcap"
+    fitted = fit_recording(started_at(file, packet, tmp_path))
+    rate_hz = encoder_rate_hz(file, 1206, 2, 1200, 3600 * 10**6)
+    assert fitted.spec.values["rate_hz"].value == pytest.approx(rate_hz, rel=1e-4)
+
+
+@pytest.mark.parametrize("packet", [4, 19, 149])
+def test_one_late_packet_does_not_change_the_vls128s_firing_times(captures, tmp_path, packet):
+    file = started_at(captures / "velodyne_vls128/vls128.pcap", packet, tmp_path)
+    result = compare_recording(file, load_profile("velodyne-alpha-prime", mode="hardware"))
+    assert result.accepted and np.nanmax(np.abs(result.channels["residual_time_ns"])) < 20
+
+
 def hesai_table(file):
     rows = np.array([row[:3] for row in csv.reader(file.read_text(encoding="utf-8-sig").splitlines()[1:])], float)
     return rows[:, 1], -rows[:, 2]

@@ -106,7 +106,7 @@ def _measure(found: Survey, numbered: dict[int, Scan], points: int | None) -> He
         offset_deg = np.degrees(sweep.offsets.given(0)[0][fullest])
         fired_deg = [sweep.at(scan, each.time_ns) + offset_deg for scan, each in enumerate(tracks.values())]
         seen_deg = _extent_deg(np.concatenate(fired_deg), step_deg, found.recording.lists_misses)
-    rate_hz = _rate_hz(found, list(tracks), sweep)
+    rate_hz = _rate_hz(found, tracks, sweep)
     start_deg = _start_deg(sweep, step_deg)
     if len(tracks) > 1 and start_deg is not None and (found.interval_s or np.inf) * rate_hz < 0.9:
         raise NoFit("each sweep starts again sooner than a head could turn, as a polygon mirror's does")
@@ -158,15 +158,17 @@ def _restarts(scan: Scan, ring: int) -> bool:
     return bool(np.count_nonzero(np.diff(points.time_ns) < 0) > 4 and abs(turns.sum()) > 0.8 * np.count_nonzero(turns))
 
 
-def _rate_hz(found: Survey, numbers: list[int], sweep: Sweep) -> float:
+def _rate_hz(found: Survey, tracks: dict[int, Track], sweep: Sweep) -> float:
     """By the sensor's own clock, over the whole recording. A computer's stamps drift, so they are not used."""
     within_hz, interval_s = abs(sweep.deg_per_ns) * 1e9 / 360, found.interval_s
+    numbers = list(tracks)
     if len(numbers) < 2 or not found.recording.device_clock or not interval_s:
         return within_hz
-    stamps_s, middle_ns = found.stamps_s[numbers[0] : numbers[-1] + 1], sweep.knots_ns.mean(axis=1)
-    beyond_deg = wrap_deg(sweep.at(len(numbers) - 1, middle_ns[0]) - sweep.at(0, middle_ns[0]))
-    turns = np.rint(np.diff(stamps_s) / interval_s).sum() + np.sign(sweep.deg_per_ns) * beyond_deg / 360
-    across_hz = float(turns / (stamps_s[-1] - stamps_s[0] or np.nan))
+    across_s = found.stamps_s[numbers[-1]] - found.stamps_s[numbers[0]]
+    fired_ns = tracks[numbers[-1]].time_ns  # in a blanked sector, no point holds the sweep in place
+    beyond_deg = wrap_deg(np.median(sweep.at(len(numbers) - 1, fired_ns) - sweep.at(0, fired_ns)))
+    beyond = np.sign(sweep.deg_per_ns) * beyond_deg / 360
+    across_hz = float((np.rint(across_s / interval_s - beyond) + beyond) / (across_s or np.nan))
     return across_hz if abs(across_hz / within_hz - 1) < 0.02 else within_hz
 
 

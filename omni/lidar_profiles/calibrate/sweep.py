@@ -67,19 +67,26 @@ def fit_sweep(sample: Sample, rings: int, tracks: list[Track], knots: int = 0) -
     stray_deg = wrap_deg(np.degrees(left - rough))
     is_timely = _timely(stray_deg)
     sample, left = sample[is_timely], (np.radians(stray_deg) + rough)[is_timely]
-    ring = sample.ring
     spans_ns = np.array([(each.time_ns[0], each.time_ns[-1]) for each in tracks])
 
-    # Freedom to ripple costs certainty about the origins, so it must earn its place.
     is_free = np.full(rings, True)
-    models = [_Model(sample, rings, spans_ns, each) for each in ((knots,) if knots else (2, _RIPPLE_KNOTS))]
-    tried = [(each, each.solve(left, is_free)) for each in models]
-    model, solved = tried[-1] if tried[-1][1][0].residual.mean() < 0.85 * tried[0][1][0].residual.mean() else tried[0]
+    model = _Model(sample, rings, spans_ns, knots or 2)
+    solved = model.solve(left, is_free)
+    if not knots:
+        # Beside a blanked sector a knot has few points, and would bend to stray ones. A steady turn shows them up.
+        if not (is_good := inliers(np.degrees(solved[2]))).all():
+            sample, left = sample[is_good], left[is_good]
+            model = _Model(sample, rings, spans_ns, 2)
+            solved = model.solve(left, is_free)
+        # Freedom to ripple costs certainty about the origins, so it must earn its place.
+        rippling = _Model(sample, rings, spans_ns, _RIPPLE_KNOTS)
+        if (rippled := rippling.solve(left, is_free))[0].residual.mean() < 0.85 * solved[0].residual.mean():
+            model, solved = rippling, rippled
     line, error_m = solved[0], solved[3]
     is_free = is_settled(error_m, np.degrees(line.nearness)) & (np.abs(line.origin_m) < MAX_ORIGIN_M)
     if is_free.mean() < 0.25 and (np.abs(line.origin_m[is_free]) < ORIGIN_ERROR_M).all():
         is_free[:] = False  # a few small origins among many unknown ones are chance
-    reach = np.clip(np.where(is_free, line.origin_m, 0)[ring] / sample.level_m, -0.9, 0.9)
+    reach = np.clip(np.where(is_free, line.origin_m, 0)[sample.ring] / sample.level_m, -0.9, 0.9)
     line, ripple, residual, _ = model.solve(left - (np.arcsin(reach) - reach), is_free)
     if (rms_deg := np.degrees(np.sqrt(np.mean(residual**2)))) > MAX_SWEEP_RESIDUAL_DEG:
         raise NoFit(f"its azimuths stray {rms_deg:.3g}° from a steady turn")

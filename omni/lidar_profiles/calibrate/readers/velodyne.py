@@ -21,8 +21,9 @@ _MODELS = {
     0x28: "velodyne-vlp32c",
     0xA1: "velodyne-alpha-prime",
 }
-_HDL32E, _VLP16, _DUAL = 0x21, 0x22, 0x39
+_HDL32E, _VLP16, _VLS128, _DUAL = 0x21, 0x22, 0xA1, 0x39
 _VLP16_PACKET_US = 24 * 55.296
+_HOUR_US = 3600 * 10**6
 
 
 def is_velodyne(data: bytes) -> bool:
@@ -40,6 +41,8 @@ def read_velodyne(recording: Recording, packets: Iterator[Packet]) -> Scans:
         recording.note("The packets say HDL-32E, but they come at a VLP-16's pace, so they were read as a VLP-16's.")
         product = _VLP16
         packets = ((stamp_s, data[:-1] + bytes([_VLP16])) for stamp_s, data in packets)
+    if product == _VLS128 and len(first) > 2:
+        packets = chain([_lead_in(first)], packets)
     if product in _MODELS:
         recording.model = _hardware(catalog_spec(_MODELS[product]))
     elif recording.description == "" and product is None:  # an HDL-64E spreads its own table over its status bytes
@@ -56,11 +59,26 @@ def read_velodyne(recording: Recording, packets: Iterator[Packet]) -> Scans:
     return whole_turns(recording, _decode(library.StreamDecoder(config), packets))
 
 
+def _clock_us(packets: list[Packet]) -> list[int]:
+    return [int.from_bytes(data[1200:1204], "little") for _, data in packets]
+
+
+def _lead_in(packets: list[Packet]) -> Packet:
+    """A packet without echoes, the mean gap ahead of the first.
+
+    The decoder tells a VLS-128's firmware, and so its firing times, by the first gap alone, and single gaps jitter.
+    """
+    (stamp_s, data), clock_us = packets[0], _clock_us(packets)
+    gaps_us = np.diff(clock_us) % _HOUR_US
+    gap_us = round(gaps_us[gaps_us <= 1.5 * np.median(gaps_us)].mean())  # without those of lost packets
+    blocks = b"".join(data[at : at + 2] + data[2:4] + bytes(96) for at in range(0, 1200, 100))
+    return stamp_s - gap_us / 1e6, blocks + ((clock_us[0] - gap_us) % _HOUR_US).to_bytes(4, "little") + data[1204:]
+
+
 def _is_paced_as_vlp16(packets: list[Packet]) -> bool:
     """Early VLP-16 firmware sends the HDL-32E's product byte."""
-    clock_us = [int.from_bytes(data[1200:1204], "little") for _, data in packets]
     expected_us = _VLP16_PACKET_US / (2 if packets[0][1][-2] == _DUAL else 1)
-    return len(packets) > 1 and bool(abs(np.median(np.diff(clock_us)) - expected_us) < 3)
+    return len(packets) > 1 and bool(abs(np.median(np.diff(_clock_us(packets))) - expected_us) < 3)
 
 
 def _hardware(spec: Spec) -> Spec:
