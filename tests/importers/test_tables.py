@@ -8,6 +8,13 @@ from omni.lidar_profiles.api.resolve import import_sensor
 from omni.lidar_profiles.sensors import build_profile
 
 CLEAN = "elevation_deg,azimuth_deg,time_us\n-15.5,1.25,0\n2,-1.25,2.5\n7.75,0,5\n"
+ALIGNED = """\
+name  elevation  azimuth  time  temperature
+            deg      deg    us
+low       -15.5     1.25     0           20
+              2    -1.25   2.5           21
+top        7.75        0     5
+"""
 
 
 def beams(file, like="custom"):
@@ -23,6 +30,14 @@ def beams(file, like="custom"):
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t").replace("-", "−"),
         "# " + CLEAN.replace(",", " "),
+        CLEAN.replace(",", " ").replace(".", ","),
+        CLEAN.replace(",", ", ").replace(".", ","),
+        CLEAN.replace(",", ", ").replace(", ", " ", 2),
+        "Elevation, deg   Azimuth, deg   Time, us\n-15,5   1,25   0\n2   -1,25   2,5\n7,75   0   5\n",
+        "Vertical angle,Azimuth,time_us,range\n-15.5,1.25,0,100 m\n2,-1.25,2.5,200 m\n7.75,0,5,200 m\n",
+        CLEAN.replace("\n2", "\n#####\n### 3 beams\n#NOTE: level\n#0,0,0\n2"),
+        "Laser id Vertical angle Azimuth Fire time (us)\n1 -15,5 1,25 0\n2 2 -1,25 2,5\n3 7,75 0 5\n",
+        ALIGNED,
         "Acme 3, elevation table,\n,,\n" + CLEAN.replace("\n2", "\n\n# level\n2") + "Copied from the datasheet\n",
         CLEAN.replace("\n2", "\nelevation_deg,azimuth_deg,time_us\n2").replace("\n", ",\n"),
         '"Vertical angle","Azimuth","Fire time"\n"°","°","ns"\n"-15,5°","1,25",0\n2,"-1,25",2500\n"7,75",0,5000\n',
@@ -48,6 +63,16 @@ def test_a_table_saved_another_way_gives_the_same_beams(write, content):
         (CLEAN.replace("7.75", "nan"), "Line 4: elevation_deg is 'nan'"),
         (CLEAN.replace("2,-1.25", "2,"), "Line 3: azimuth_deg is empty"),
         (CLEAN.replace(".", ","), "Line 2 has 5 cells"),
+        (CLEAN.replace("\n2,", "\n#N/A,"), "Line 3 starts with the spreadsheet error '#N/A'"),
+        (CLEAN.replace("\n2,", '\n"#WERT!",'), "Line 3 starts with the spreadsheet error '#WERT!'"),
+        (CLEAN.replace("\n2,", "\n####,"), "Line 3 starts with the spreadsheet error '####'"),
+        (CLEAN + "#DIV/0!,#DIV/0!,#DIV/0!\n", "Line 5 starts with the spreadsheet error '#DIV/0!'"),
+        ("#NAME? 1\n-5.5 1\n5.5 3\n", "Line 1 starts with the spreadsheet error '#NAME?'"),
+        (ALIGNED.replace(" 1.25", "     "), "Line 3: azimuth is empty"),
+        (ALIGNED.replace("-15.5", "     "), "Line 3: elevation is empty"),
+        ("elevation azimuth temperature\n-5 1 20\n5 21\n", "Line 3 fills 2 of the header's 3 columns"),
+        ("elevation azimuth\n-15.5,1.25\n2.5,-1.25\n", "Line 1: 'elevation azimuth' names several columns"),
+        ("elevation, azimuth time_us\n-15.5, 1 0\n2.5, -1 2\n", "Line 1: 'azimuth time_us' names several columns"),
         ("elevation;time_ns\n1.5;0\n2.5;2,304\n", "Line 3: time_ns is '2,304'; ',' may mark decimals or thousands"),
         ("elevation;time_ns\n1;0\n2;2.304\n", "Line 3: time_ns is '2.304'; check its unit"),
         ("elevation,altitude\n1,2\n", "Line 1: 'elevation' and 'altitude' both give elevation"),
@@ -66,6 +91,11 @@ def test_an_ambiguous_table_is_refused_with_its_cause(write, content, cause):
     with pytest.raises(LidarError, match=r"sensor\.txt: ") as refusal:
         beams(write(content))
     assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("content", ["elevation\n-15,5\n2,25\n", "-15,5 1\n2,25 -1\n", "-15,5, 1\n2,25, -1\n"])
+def test_a_decimal_comma_is_not_taken_for_the_separator(write, content):
+    assert beams(write(content)).elevation_deg.tolist() == [-15.5, 2.25]
 
 
 def test_a_typed_table_says_what_is_missing(write):

@@ -8,7 +8,8 @@ from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
 from ..core.provenance import Confidence
 from .calibration import MAX_CHANNELS, Calibration, Firetimes, Selection, Sequence, channel_order, check_channel_count
-from .table import Row, Table, heading, is_number
+from .rows import Row, is_number
+from .table import Table, heading
 
 DAT_MAGIC = b"\xee\xff"
 

@@ -15,8 +15,9 @@ from .hesai import DAT_MAGIC, read_hesai_dat, read_hesai_timing
 from .isaac import is_isaac, read_isaac
 from .livox import GZIP_MAGIC, NPY_MAGIC, Shots, livox_spec, read_livox_array, read_livox_csv
 from .ouster import is_ouster, read_ouster
+from .rows import split_rows
 from .source import blaming, parse_json, read_bytes
-from .table import read_table, split_rows
+from .table import read_table
 from .velodyne import read_velodyne_xml, read_velodyne_yaml
 
 Content = Spec | Shots | Calibration | Firetimes | Selection

@@ -1,6 +1,5 @@
 """The one reader of delimited text, as people and spreadsheets save it."""
 
-import csv
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -11,17 +10,13 @@ import numpy as np
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
+from .rows import Row, Words, is_number, plain, split_rows
 from .source import brief
 
-MAX_ROWS = 2_000_000
-MAX_CELLS = 10_000_000
-MAX_COLUMNS = 1000
+__all__ = ["HEADER_WITHIN_ROWS", "Table", "heading", "is_number", "read_table", "split_rows"]
+
 HEADER_WITHIN_ROWS = 50
 
-Row = tuple[int, list[str]]  # its line in the file, from 1, and its cells
-
-_SEPARATORS = (";", "\t", "|", ",")  # the comma last, as it may be a decimal mark
-_NO_DATA = ("#", "//", "sep=", "```")
 _UNITS = {
     **dict.fromkeys(("deg", "degree", "degrees", "°"), "deg"),
     **dict.fromkeys(("rad", "radian", "radians"), "rad"),
@@ -32,8 +27,6 @@ _UNITS = {
     **dict.fromkeys(("ccw", "counterclockwise", "anticlockwise"), "ccw"),
     **{unit: unit for unit in ("ms", "m", "cm", "mm", "mrad")},
 }
-_SPELLINGS = str.maketrans("−–", "--", "°º\ufffd\u200b\u200e\ufeff'")
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
@@ -90,7 +83,7 @@ class Table:
         if not is_number(cell):
             raise self.error(row, position, "give a plain number, such as -1.5")
         try:
-            return float(_plain(cell).replace(",", "."))
+            return float(plain(cell).replace(",", "."))
         except ValueError:
             raise self.error(row, position, "write it without thousands separators") from None
 
@@ -98,28 +91,9 @@ class Table:
         """Where a table has both points and commas, 2,304 could be either of two numbers."""
         for mark in ",.":
             rows = [row for row in marked if mark in cells[row]]
-            if rows and all(_GROUPED.fullmatch(_plain(cells[row])) for row in rows):
+            if rows and all(_GROUPED.fullmatch(plain(cells[row])) for row in rows):
                 fix = f"'{mark}' may mark decimals or thousands here. Use one decimal mark and no thousands separator"
                 raise self.error(rows[0], position, fix)
-
-
-def split_rows(text: str) -> list[Row]:
-    """The rows that hold anything, without comments."""
-    if text.count("\n") > MAX_ROWS or text.count("\r") > MAX_ROWS or max(map(text.count, ";\t|, ")) > MAX_CELLS:
-        raise LidarError(f"It has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells, the limits for a table.")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    lines = ["" if line.lstrip().startswith(_NO_DATA) and not _may_head(line) else line for line in lines]
-    sample = [line.strip() for line in lines[:2000] if any(map(str.isdigit, line[:200]))]
-    separator = next((each for each in _SEPARATORS if 2 * sum(each in line for line in sample) > len(sample)), None)
-    if any(line.count(separator or " ") >= MAX_COLUMNS for line in lines if len(line) >= MAX_COLUMNS):
-        raise LidarError(f"A row has over {MAX_COLUMNS:,} cells, the limit for a table; give each beam its own row.")
-    if separator is None:
-        return [(number, _words(line)) for number, line in enumerate(lines, 1) if line.strip()]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        return [(reader.line_num, row) for row in reader if row and (row[0].strip() or "".join(row).strip())]
-    except csv.Error as error:
-        raise LidarError(f"Line {reader.line_num}: {error}; look for a quote that is not closed.") from error
 
 
 def read_table(rows: Sequence[Row], names: Mapping[str, Sequence[str]]) -> Table:
@@ -127,11 +101,13 @@ def read_table(rows: Sequence[Row], names: Mapping[str, Sequence[str]]) -> Table
     known = {spelling: name for name, spellings in names.items() for spelling in spellings}
     scores = [sum(heading(cell)[0] in known for cell in row[:100]) for _, row in rows[:HEADER_WITHIN_ROWS]]
     if not any(scores):
-        return _headless(rows)
+        return _headless(rows, known)
     start = max(range(len(scores)), key=lambda row: (scores[row], not rows[row][1][0].startswith("#")))
     line, header = rows[start]
     body = [each for each in rows[start + 1 :] if each[1] != header and not each[1][0].startswith("#")]
-    below = body.pop(0)[1] if body and _is_unit_row(body[0][1]) else []
+    if isinstance(header, Words) and all(len(row) < len(header) for _, row in body):
+        header.join_headings(lambda text: heading(text)[0] in known)
+    below = _placed(body.pop(0), header)[1] if body and _is_unit_row(body[0][1]) else []
 
     index: dict[str, int] = {}
     units = {}
@@ -146,7 +122,10 @@ def read_table(rows: Sequence[Row], names: Mapping[str, Sequence[str]]) -> Table
     notes = [f"Columns that were not read: {brief(', '.join(others), 200)}."] if others else []
     _drop_footer(body, notes)
     _check_width(body, len(header), f"the header on line {line}")
-    return Table(body, index, header, units, notes)
+    for title, cell in zip(header, body[0][1], strict=False):
+        if sum(map(is_number, cell[:200].split())) > 1:
+            _check_separated(line, title, known)
+    return Table([_placed(each, header) for each in body], index, header, units, notes)
 
 
 def heading(cell: str) -> tuple[str, set[str]]:
@@ -158,42 +137,47 @@ def heading(cell: str) -> tuple[str, set[str]]:
     return name, {_UNITS[word] for word in words if word in _UNITS}
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_plain(cell)))
-
-
-def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell.translate(_SPELLINGS)).strip()
-
-
-def _may_head(line: str) -> bool:
-    """Whether a comment may be the header, as NumPy writes it, or start with a column named "#"."""
-    return line.startswith("#") and not any(map(str.isdigit, line)) and '"' not in line
-
-
-def _words(line: str) -> list[str]:
-    """A line of a table that spaces align. In a header, wider gaps part the headings if there are any."""
-    line = line.strip()
-    if any(map(str.isdigit, line)):
-        return line.replace('"', "").split()
-    return re.split(r"\s{2,}" if "  " in line else r"\s+(?![\s(\[])", re.sub("^# +", "#", line).replace('"', ""))
-
-
 def _is_unit_row(row: list[str]) -> bool:
     return not any(heading(cell)[0] for cell in row)  # a rule of dashes is one too
 
 
-def _headless(rows: Sequence[Row]) -> Table:
+def _placed(row: Row, header: list[str]) -> Row:
+    """Spaces leave no trace of a blank cell, so a short row's words go to the headings above them."""
+    line, words = row
+    if len(words) >= len(header) or not (isinstance(words, Words) and isinstance(header, Words)):
+        return row
+    if not "".join(words).strip("-=_+"):  # a rule
+        return row
+    if (cells := words.under(header)) is None:
+        raise LidarError(
+            f"Line {line} fills {len(words)} of the header's {len(header)} columns, and its spaces do not show which. "
+            "Fill every cell, or separate the cells by semicolons."
+        )
+    return line, cells
+
+
+def _headless(rows: Sequence[Row], known: Mapping[str, str]) -> Table:
     body = [each for each in rows if not each[1][0].startswith("#")]
     start = next((number for number, (_, row) in enumerate(body[:HEADER_WITHIN_ROWS]) if is_number(row[0])), None)
     if start is None:
         return Table([], {})
     header = body[start - 1][1] if start and _width(body[start - 1][1]) == _width(body[start][1]) else []
+    if start and not header:
+        _check_separated(body[start - 1][0], " ".join(body[start - 1][1]), known)
     notes = [f"Line {body[start - 1][0]} holds no number, and was taken as a title."] if start else []
     body = body[start:]
     _drop_footer(body, notes)
     _check_width(body, _width(body[0][1]), f"line {body[0][0]}")
     return Table(body, {}, header, notes=notes)
+
+
+def _check_separated(line: int, text: str, known: Mapping[str, str]) -> None:
+    """Refuse a title or a heading that is really several headings."""
+    words = re.findall(r"[^\s,;|]+", text[:200])
+    if sum(heading(word)[0] in known for word in words) >= max(2, len(words) / 2):
+        raise LidarError(
+            f"Line {line}: '{brief(text)}' names several columns; separate all cells and headings in the same way."
+        )
 
 
 def _drop_footer(body: list[Row], notes: list[str]) -> None:
