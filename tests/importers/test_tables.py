@@ -5,7 +5,8 @@ import pytest
 
 from omni.lidar_profiles import LidarError, load_profile
 from omni.lidar_profiles.api.resolve import import_sensor
-from omni.lidar_profiles.sensors import build_profile
+from omni.lidar_profiles.importers import import_files
+from omni.lidar_profiles.sensors import build_profile, spec_from_profile
 
 CLEAN = "elevation_deg,azimuth_deg,time_us\n-15.5,1.25,0\n2,-1.25,2.5\n7.75,0,5\n"
 ALIGNED = """\
@@ -127,3 +128,29 @@ def test_unlabelled_azimuths_take_the_sign_that_agrees_with_the_model(write, sig
     assert np.allclose(
         beams(write("elevation,azimuth\n" + "".join(rows)), "velodyne-vlp32c").azimuth_deg[:2], [-1.3, 4.3]
     )
+
+
+def xt32_table(azimuth_heading):
+    return f"Channel,Elevation (deg),{azimuth_heading}\n" + "".join(f"{row + 1},{15 - row},0.25\n" for row in range(32))
+
+
+def test_a_reworded_hesai_table_stays_clockwise_like_a_prims_own_values(write):
+    like = spec_from_profile(load_profile("hesai-xt32"))  # as of a prim that was edited by hand
+    spec = import_files(write(xt32_table("Azimuth (deg)")), like=like).spec
+    assert spec.values["azimuth_deg"].value.tolist() == [-0.25] * 32
+
+
+def test_a_reworded_hesai_table_is_never_mirrored_by_default(write):
+    with pytest.raises(LidarError, match=r"those of hesai-xt32.*azimuth_cw"):
+        beams(write(xt32_table("Azimuth (deg)")))
+    with pytest.raises(LidarError, match="'Azimuth correction' may hold azimuth offsets"):
+        beams(write(xt32_table("Azimuth correction")), "hesai-xt32")
+    assert beams(write(xt32_table("azimuth_cw"))).azimuth_deg.tolist() == [-0.25] * 32
+    assert not beams(write(xt32_table("Horizontal resolution")), "hesai-xt32").azimuth_deg.any()
+
+
+def test_azimuths_that_contradict_their_vendors_sign_are_refused(write):
+    model = load_profile("hesai-pandar40p", turns_while_firing=False).states[0]
+    rows = [f"{model.elevation_deg[row]},{model.azimuth_deg[row]}\n" for row in np.argsort(model.channel)]
+    with pytest.raises(LidarError, match="Hesai counts them clockwise, but they fit hesai-pandar40p counter-clockwise"):
+        beams(write("Vertical angle,Horizontal angle\n" + "".join(rows)), "hesai-pandar40p")

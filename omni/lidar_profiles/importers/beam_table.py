@@ -1,11 +1,13 @@
 """Tables with a row for each laser: Hesai's angle files, RoboSense's angle.csv, and those typed from a datasheet."""
 
+import re
+
 import numpy as np
 
 from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
 from .calibration import Calibration, Firetimes, Sequence, channel_order, check_channel_count
-from .table import Table
+from .table import Table, heading
 
 HEADINGS = {
     "channel": ("channel", "laserid", "laser", "ch", "id", "ring", "beam", "channelid", "beamid", "channelno"),
@@ -24,6 +26,7 @@ HEADINGS = {
 DEGREES = {"deg": 1.0, "rad": 180 / np.pi, "mrad": 0.18 / np.pi}
 NANOSECONDS = {"us": 1e3, "ns": 1.0, "ms": 1e6, "s": 1e9}
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0}
+_OTHER_AZIMUTH = re.compile("(^az|azim|horiz|yaw|rotcorr)(?!.*(res|step|fov|field|diverg))")
 _NAMES = "Name the columns in a header, such as: elevation_deg, azimuth_deg, time_us."
 
 
@@ -48,6 +51,8 @@ def read_beam_table(table: Table) -> Calibration | Firetimes:
         found.azimuth_sign_known = bool(stated)
         sense = "clockwise" if "cw" in stated else "counter-clockwise"
         found.add("azimuth_deg", 0 - azimuth_deg if "cw" in stated else azimuth_deg, f"The table's offsets, {sense}.")
+    else:
+        _check_no_azimuths(table)
     if "time" in table.index:
         found.add("time_ns", _times(table)[order], "The table's firing times.")
     for name in ("vertical offset", "horizontal offset"):
@@ -77,6 +82,16 @@ def _robosense(table: Table) -> Calibration:
     if len(columns) > 1:
         found.add("azimuth_deg", _within(table, 1, columns[1], 360), "The table's second column.")
     return found
+
+
+def _check_no_azimuths(table: Table) -> None:
+    """Passing over a unit's azimuths would put the model's in their place."""
+    for position, cell in enumerate(table.header):
+        if position not in table.index.values() and _OTHER_AZIMUTH.search(heading(cell)[0]):
+            raise LidarError(
+                f"The column '{table.title(position)}' may hold azimuth offsets. Name it azimuth_cw (as Hesai, Ouster "
+                "and RoboSense count) or azimuth_ccw, or delete it."
+            )
 
 
 def _order(table: Table) -> Ints:

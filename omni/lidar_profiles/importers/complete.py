@@ -111,12 +111,19 @@ def _settle_azimuths(found: Calibration, model: Spec, is_same_product: bool, not
     model_deg = by_channel(model, "azimuth_deg") if is_same_product else np.zeros(len(given.value))
     if not found.azimuth_sign_known and given.value.any():
         agreement = np.mean(np.sin(np.radians(given.value)) * np.sin(np.radians(model_deg)))
+        # A prim's own values and an edited spec may name their vendor only within the model's name.
+        named = f"{model.vendor} {model.model}".lower()
+        vendor = next((each for each in _CLOCKWISE_VENDORS if each.lower() in named), "")
         if found.vendors:
             clockwise, why = True, f"as {' and '.join(found.vendors)} files count them"
         elif abs(agreement) > np.radians(_NOTABLE_DEG / 2) ** 2:
             clockwise, why = agreement < 0, f"which agrees with {model.id}"
-        elif model.vendor in _CLOCKWISE_VENDORS:
-            clockwise, why = True, f"as {model.vendor} counts them"
+            if vendor and not clockwise:
+                raise _unknown_sign(f"{vendor} counts them clockwise, but they fit {model.id} counter-clockwise")
+        elif vendor:
+            clockwise, why = True, f"as {vendor} counts them"
+        elif not (is_same_product and model.vendor) and (twin := identify(replace(found, vendors=_CLOCKWISE_VENDORS))):
+            raise _unknown_sign(f"its elevations are those of {twin.id}, and {twin.vendor} counts azimuths clockwise")
         else:
             clockwise, why = False, "the default"
         note = f"Its azimuths were read as {'' if clockwise else 'counter-'}clockwise, {why}."
@@ -127,6 +134,13 @@ def _settle_azimuths(found: Calibration, model: Spec, is_same_product: bool, not
         notes.append(
             f"Its azimuth offsets differ from those of {model.id} by up to {apart_deg:.1f}°; the file's are used."
         )
+
+
+def _unknown_sign(why: str) -> LidarError:
+    return LidarError(
+        f"Its azimuths may be clockwise or counter-clockwise: {why}. Name the column azimuth_cw if the numbers are "
+        "the vendor's, or else azimuth_ccw."
+    )
 
 
 def _borrow_heights(found: Calibration, model: Spec, notes: list[str]) -> None:
