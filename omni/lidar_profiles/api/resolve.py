@@ -3,12 +3,25 @@
 import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LidarError
 from ..core.profile import Profile
-from ..sensors import Spec, build_profile, catalog_spec, merge_parameters, read_spec, write_spec
+from ..core.provenance import Confidence, Provenance
+from ..sensors import (
+    Spec,
+    Value,
+    build_profile,
+    catalog_spec,
+    merge_parameters,
+    read_spec,
+    spec_text,
+    spec_values,
+    write_spec,
+)
+from ..sensors.modes import choose_mode
 from ..usd.raw import find_lidars
 from ..usd.stages import USD_SUFFIXES, open_stage
 from .inspection import Lidar, inspect_lidar
@@ -48,6 +61,26 @@ def resolve_sensor(sensor: str | Path | Spec, parameters: Mapping[str, Any]) -> 
     return read_spec(sensor) if _is_spec(sensor) else catalog_spec(str(sensor)), parameters
 
 
+def resolve_like(sensor: str | Path | Spec) -> Spec:
+    """The sensor as a spec that needs no parameters: those that a prim was generated with become its defaults."""
+    spec, parameters = resolve_sensor(sensor, {})
+    if not parameters:
+        return spec
+    mode = choose_mode(spec, parameters) or ""
+    used, values, in_mode = spec_values(spec, parameters), dict(spec.values), dict(spec.modes.get(mode, {}))
+    names = set(parameters)
+    if "angle_noise_deg" in names:  # it overrides these two only while it is a parameter
+        names |= {"azimuth_noise_deg", "elevation_noise_deg"}
+    if "form" in names:
+        used["form"] = Value(parameters["form"], Provenance(Confidence.DIRECT, "Set by the user", ""))
+    for name in sorted(names - {"mode"}):
+        section = in_mode if name in in_mode else values
+        section[name] = replace(section.get(name, used[name]), value=used[name].value, provenance=used[name].provenance)
+    other_modes = {name: each for name, each in spec.modes.items() if name != mode}
+    spec = replace(spec, values=values, modes={mode: in_mode, **other_modes} if mode else {})
+    return replace(spec, text=spec_text(spec))
+
+
 def import_sensor(*files: str | Path, like: str | Path | None = None) -> "Imported":
     """One sensor's calibration files as a `spec`, with `notes` on all that was assumed, repaired or left behind.
 
@@ -57,7 +90,7 @@ def import_sensor(*files: str | Path, like: str | Path | None = None) -> "Import
 
     if len(files) == 1 and _is_spec(files[0]) and not like:
         return Imported(read_spec(files[0]), ())
-    return import_files(*files, like=resolve_sensor(like, {})[0] if like else None)
+    return import_files(*files, like=resolve_like(like) if like else None)
 
 
 def save_spec(spec: Spec, file: str | Path) -> None:
