@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pxr import Gf
+from pxr import Gf, Usd
 
 from omni.lidar_profiles.datasets import capture, read_frame
 
@@ -128,3 +128,13 @@ def test_kiss_icp_tracks_the_example_drive_better_with_deskewing(tmp_path):
     )
     assert length_m > 100 and last_m < 0.01 * length_m
     assert last_m < plain_last_m and rms_m < plain_rms_m
+
+
+def test_a_step_has_a_stamp_for_each_side(room, tmp_path):
+    room.stage.SetInterpolationType(Usd.InterpolationTypeHeld)
+    room.key(0, (0, 0, 0))
+    room.key(0.05, (2, 0, 0))
+    messages = bag_of(room, tmp_path, 1, motion="stage")["/tf"]
+    times_s, x_m = [stamp_s(each.transforms[0]) for each in messages], [pose_of(each)[0, 3] for each in messages]
+    assert (np.diff(times_s) > 0).all()
+    assert np.interp([1.049999, 1.050001], times_s, x_m) == pytest.approx([0, 2])

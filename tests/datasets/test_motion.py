@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from pxr import Usd
 
 from omni.lidar_profiles import LidarError
 from omni.lidar_profiles.datasets import capture, deskew, read_frame
@@ -65,6 +66,26 @@ def test_a_shaken_sensor_is_deskewed_from_its_trajectory(room, tmp_path, seed):
         assert room.off_walls_m(deskewed(frame), frame.record["pose"]).max() < 1e-3
 
 
+@pytest.mark.parametrize("sensor", ["velodyne-vlp16", "ouster-os1-32", "livox-mid70"])
+@pytest.mark.parametrize("keys_hz", [60, 80])  # at 80 Hz, many rays fire on a key
+def test_a_sensor_that_steps_from_key_to_key_is_deskewed(make_room, tmp_path, sensor, keys_hz):
+    room = make_room(sensor)
+    room.stage.SetInterpolationType(Usd.InterpolationTypeHeld)
+    for time_s in np.arange(14) / keys_hz:
+        room.key(time_s, (30 * time_s, 0, 0), (0, 0, 90 * time_s))
+    for frame in frames_of(room, tmp_path, 2, motion="stage"):
+        assert room.off_walls_m(frame.xyz, frame.record["pose"]).max() > 0.5
+        assert room.off_walls_m(deskewed(frame), frame.record["pose"]).max() < 1e-3
+
+
+@pytest.mark.parametrize("turn_deg", [(0, 0, 200), (0, 0, -360), (0, 0, 700), (20, -30, 400)])
+def test_more_than_half_a_turn_within_a_sweep_is_deskewed(room, tmp_path, turn_deg):
+    (frame,) = frames_of(room.drive(10, 10 * np.array(turn_deg, float)), tmp_path, 1, motion="stage")
+    assert room.off_walls_m(deskewed(frame), frame.record["pose"]).max() < 1e-3
+    if not turn_deg[0]:
+        assert np.degrees(frame.record["motion"]["angular_rad_s"]) == pytest.approx(10 * np.array(turn_deg), abs=1e-3)
+
+
 def test_only_stage_motion_moves_objects_within_a_sweep(room, tmp_path):
     east = room.stage.GetAttributeAtPath("/World/East.xformOp:translate")
     east.Set((41, 0, 0), 0)
@@ -126,3 +147,5 @@ def test_deskew_names_bad_input():
         deskew(np.zeros((3, 4)), np.zeros(3), {"motion": {"applied": False}})
     with pytest.raises(LidarError, match=r"lidar\.json"):
         deskew(np.zeros((3, 3)), np.zeros(3), {})
+    with pytest.raises(LidarError, match="linear_m_s"):
+        deskew(np.zeros((3, 3)), np.zeros(3), {"motion": {"applied": True}})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,9 @@ class _Messages:
         period_us, frame = self._profile.period_ns / 1e3, None
         for frame in frames:
             # A measured velocity is a guess at the sweep's motion, and does not lead to the next frame's pose.
-            times_us = [row[0] for row in frame.record["motion"].get("trajectory", [[0]]) if row[0] < period_us - 1]
+            rows_us = [row[0] for row in frame.record["motion"].get("trajectory", [[0]]) if row[0] < period_us - 1]
+            # tf keeps one pose for each stamp, so the first of a step's two rows goes a little earlier.
+            times_us = {*rows_us, *(each - 0.002 for each, later in pairwise(rows_us) if each == later > 0)}
             messages = [*(self._transform(frame, each) for each in times_us), self._scan(frame)]
             yield from sorted(messages, key=lambda each: each[1])
         if frame:

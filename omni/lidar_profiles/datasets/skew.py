@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
@@ -15,14 +14,12 @@ from ..core.errors import LidarError
 from ..scan import Scanner, Velocity
 from ..scan.frames import placement_of
 from ..usd.raw import RawLidar
+from .trajectory import Trajectory
 
 # A step from one frame to the next is a cut if it exceeds the steps around it by this much, or is past belief.
 _JUMP_M, _JUMP_DEG = 1.0, 20.0
 _MOST_SPEED_M_S, _MOST_TURN_DEG = 200.0, 90.0
 _COMPARED_STEPS = 5  # the median of five survives a cut that is spread over two
-# Interpolating the recorded trajectory misplaces a point at 100 m by about 0.1 mm at most.
-_TOLERANCE_M, _LEVER_M = 1e-4, 100
-_MOST_HALVINGS = 8
 
 
 class SweepMotion:
@@ -42,7 +39,9 @@ class SweepMotion:
         if self._mode == "stage":
             if self._is_instant:
                 return self._refused("instant", "The prim is an instant lidar, which fires all its rays at once.")
-            return None, self._followed(index)
+            path = Trajectory(self._scanner, index, self._keys)
+            mean = path.mean_velocity()
+            return None, self._applied(mean[:3], mean[3:]) | {"trajectory": path.rows}
         if index == 0:
             return self._refused("first-frame", "The first frame has no previous frame to measure a velocity from.")
         pose = cache(lambda frame: self._scanner.pose(frame * self._period_s))
@@ -77,35 +76,6 @@ class SweepMotion:
             f"where motion could explain {most_m:.2f} m and {most_deg:.1f} degrees."
         )
 
-    def _followed(self, index: int) -> dict[str, Any]:
-        scanner, start_s = self._scanner, index * self._period_s
-        span_s = self._period_s + (scanner.profile.tick_ns * 1e-9 if scanner.profile.rotation else 0)
-        start = scanner.pose(start_s)
-
-        @cache
-        def place(time_s: float) -> Floats:
-            pose = scanner.pose(start_s + time_s)
-            turned = Velocity.between(start, pose, 1).angular_rad_s  # a turn's axis is the same before and after it
-            return np.array([*(pose[:3, 3] - start[:3, 3]) @ start[:3, :3], *turned])
-
-        def times_up_to(first_s: float, last_s: float, halvings: int) -> list[float]:
-            change = place(last_s) - place(first_s)
-
-            def strays(share: float) -> bool:
-                error = np.abs(place(first_s + share * (last_s - first_s)) - place(first_s) - share * change)
-                return max(error[:3].max(), error[3:].max() * _LEVER_M) > _TOLERANCE_M
-
-            if halvings == _MOST_HALVINGS or not (strays(0.5) or strays(0.25)):
-                return [last_s]
-            middle_s = first_s + 0.5 * (last_s - first_s)
-            return times_up_to(first_s, middle_s, halvings + 1) + times_up_to(middle_s, last_s, halvings + 1)
-
-        breaks_s = scanner.scene.clock.breaks_s(self._keys, start_s, span_s)
-        times_s = [0.0, *(each for pair in pairwise(breaks_s) for each in times_up_to(*pair, 0))]
-        mean = (place(self._period_s) / self._period_s).tolist()
-        rows = [[round(each * 1e6, 3), *(place(each).round(9) + 0).tolist()] for each in times_s]
-        return self._applied(mean[:3], mean[3:]) | {"trajectory": rows}
-
 
 def deskew(xyz: ArrayLike, time_us: ArrayLike, record: Mapping[str, Any]) -> Floats:
     """The points as seen from the frame's published pose. `record` is the frame's lidar.json, parsed.
@@ -115,8 +85,8 @@ def deskew(xyz: ArrayLike, time_us: ArrayLike, record: Mapping[str, Any]) -> Flo
     points, time_us = np.array(xyz, float), np.asarray(time_us, float)
     if time_us.ndim != 1 or points.shape != (len(time_us), 3):
         raise LidarError(f"The points have shape {points.shape} and the times {time_us.shape}; give N × 3 and N.")
-    if not (isinstance(record, Mapping) and "motion" in record):
-        raise LidarError("The record has no `motion`; give the frame's lidar.json, parsed.")
+    if key := missing_motion_key(record):
+        raise LidarError(f"The record has no `{key}`; give the frame's lidar.json, parsed.")
     if not record["motion"]["applied"]:
         return points
     moved_m, turned = displacement(record["motion"], time_us)
@@ -124,6 +94,15 @@ def deskew(xyz: ArrayLike, time_us: ArrayLike, record: Mapping[str, Any]) -> Flo
     axis = turned / np.where(angle > 0, angle, 1)
     across = np.cross(axis, points)
     return points + np.sin(angle) * across + (1 - np.cos(angle)) * np.cross(axis, across) + moved_m
+
+
+def missing_motion_key(record: Any) -> str | None:
+    """The first key that deskewing needs and a frame's record lacks."""
+    motion = record.get("motion") if isinstance(record, Mapping) else None
+    if not isinstance(motion, Mapping):
+        return "motion"
+    velocity = ("linear_m_s", "angular_rad_s") if motion.get("applied") and "trajectory" not in motion else ()
+    return next((f"motion.{key}" for key in ("applied", *velocity) if key not in motion), None)
 
 
 def displacement(motion: Mapping[str, Any], time_us: Floats) -> tuple[Floats, Floats]:
