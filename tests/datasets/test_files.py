@@ -50,6 +50,37 @@ def test_other_libraries_read_the_ply_and_the_pcd(room, tmp_path):
     assert (folder / "lidar.bin").exists()
 
 
+def resave(file, points, encoding="binary_little_endian"):
+    kinds = {"f": "float32", "i": "int32"}
+    properties = "".join(f"property {kinds[points.dtype[name].kind]} {name}\n" for name in points.dtype.names)
+    header = f"ply\nformat {encoding} 1.0\ncomment by another tool\nelement vertex {len(points)}\n{properties}"
+    file.write_bytes(f"{header}end_header\n".encode() + points.tobytes())
+
+
+def test_a_ply_is_read_by_its_header_or_refused(room, tmp_path):
+    capture(room.stage, tmp_path)
+    folder = tmp_path / "frame_000000"
+    points = read_frame(folder).points
+    names = points.dtype.names
+    resave(folder / "lidar.ply", np.rec.fromarrays([points[name] for name in names[::-1]], names=names[::-1]))
+    assert np.array_equal(read_frame(folder).points, points)
+    resave(folder / "lidar.ply", np.rec.fromarrays([points[name] for name in "xyz"], names=names[:3]))
+    with pytest.raises(LidarError, match="lacks float intensity, float time_us, int channel, int instance"):
+        read_frame(folder)
+    resave(folder / "lidar.ply", points.byteswap(), "binary_big_endian")
+    with pytest.raises(LidarError, match="binary_big_endian"):
+        read_frame(folder)
+
+
+def test_a_ply_that_open3d_saved_again_gives_the_same_points(room, tmp_path):
+    open3d = pytest.importorskip("open3d", exc_type=ImportError)
+    capture(room.stage, tmp_path)
+    file = tmp_path / "frame_000000/lidar.ply"
+    points = read_frame(file.parent).points
+    open3d.t.io.write_point_cloud(str(file), open3d.t.io.read_point_cloud(str(file)))
+    assert np.array_equal(read_frame(file.parent).points, points)
+
+
 def test_labels_pack_the_class_and_the_instance(room, tmp_path):
     room.box("Sign", (10, 0, 0), (1, 1, 1), "Traffic_Sign")
     room.box("Boat", (0, 10, 0), (1, 1, 1), 'Båt "1"')

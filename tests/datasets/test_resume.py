@@ -234,3 +234,25 @@ def test_writing_the_bag_again_keeps_the_users_files_in_it(room, tmp_path, conte
     notes.unlink()
     capture(room.stage, tmp_path / "whole", 2, formats="mcap")
     assert contents(tmp_path / "grown") == contents(tmp_path / "whole")
+
+
+def test_restoring_a_frames_file_leaves_the_bag_alone(room, tmp_path, contents):
+    pytest.importorskip("mcap")
+    capture(room.stage, tmp_path, 2, formats="mcap")
+    whole, written, shares = contents(tmp_path), (tmp_path / "bag/bag_0.mcap").stat(), []
+    (tmp_path / "frame_000001/lidar.label").unlink()
+    capture(room.stage, tmp_path, 2, formats="mcap", progress=shares.append)
+    assert contents(tmp_path) == whole and shares[-1] == 1
+    assert (tmp_path / "bag/bag_0.mcap").stat().st_mtime_ns == written.st_mtime_ns
+
+
+@pytest.mark.parametrize("lost", ["motion", "pose", "applied"])
+def test_a_record_that_lost_a_key_is_named(room, tmp_path, lost):
+    pytest.importorskip("mcap")
+    capture(room.stage, tmp_path, formats="mcap")
+    file = tmp_path / "frame_000000/lidar.json"
+    file.write_text(file.read_text().replace(f'"{lost}"', '"other"'))
+    with pytest.raises(LidarError, match=rf"lidar\.json in .*frame_000000.*{lost}.*Delete"):
+        capture(room.stage, tmp_path, 2, formats="mcap")
+    file.unlink()
+    assert capture(room.stage, tmp_path, 2, formats="mcap").new == 1

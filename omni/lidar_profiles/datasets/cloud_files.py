@@ -1,6 +1,7 @@
 """One cloud as PLY, KITTI and PCD."""
 
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ POINT = np.dtype(
     [(name, "<f4") for name in ("x", "y", "z", "intensity", "time_us")] + [("channel", "<i4"), ("instance", "<i4")]
 )
 _NAMES = POINT.names or ()
-_PLY_PROPERTIES = "".join(f"property {'float' if POINT[name].kind == 'f' else 'int'} {name}\n" for name in _NAMES)
+_PLY_FIELDS = {f"{'float' if POINT[name].kind == 'f' else 'int'} {name}": (name, POINT[name]) for name in _NAMES}
+_PLY_PROPERTIES = "".join(f"property {each}\n" for each in _PLY_FIELDS)
 _END_OF_HEADER = b"end_header\n"
 _BLOCK = 8192  # points interleaved at a time, so that the rows stay in the processor's cache
 
@@ -45,9 +47,20 @@ def unit_intensity(intensity: NDArray[np.float32], profile: Profile) -> NDArray[
 
 
 def read_ply(file: Path) -> NDArray[np.void]:
-    """A file that `cloud_files` wrote, as rows of POINT."""
+    """Rows of POINT. Another tool may have changed the fields' order; any other layout is a ValueError."""
     content = file.read_bytes()
-    return np.frombuffer(content, POINT, offset=content.index(_END_OF_HEADER) + len(_END_OF_HEADER))
+    if not (end := re.search(rb"\nend_header\r?\n", content)):
+        raise ValueError("it has no PLY header")
+    header = content[: end.start()].decode("ascii", "replace")
+    if (encoding := "".join(re.findall(r"(?m)^format (\w+)", header))) != "binary_little_endian":
+        raise ValueError(f"its format is '{encoding}', not binary_little_endian")
+    fields = [" ".join(each) for each in re.findall(r"(?m)^property (\S+?)(?:32)? (\S+)", header)]
+    if lacking := [each for each in _PLY_FIELDS if each not in fields]:
+        raise ValueError(f"it lacks {', '.join(lacking)}")
+    if len(fields) > len(_PLY_FIELDS):
+        raise ValueError(f"it has {len(fields)} properties, not {len(_PLY_FIELDS)}")
+    points = np.frombuffer(content, np.dtype([_PLY_FIELDS[each] for each in fields]), offset=end.end())
+    return points if points.dtype == POINT else points[list(_NAMES)].astype(POINT)
 
 
 def _interleaved(xyz: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.uint32]:

@@ -17,9 +17,11 @@ from ..core.errors import LidarError
 from ..core.files import local_file
 from .cloud_files import read_ply
 from .frames import Made, json_bytes
+from .skew import missing_motion_key
 
 _DRAFTS, _LOCK, _REFUSED = ".lidar-drafts", ".lidar-lock", "refused"
 _ELSEWHERE = "Choose a new or empty folder."
+_RESTORE = "Delete that file and run the same capture again to restore it."
 
 
 class Folder:
@@ -165,10 +167,13 @@ class Frame:
 def read_frame(folder: str | Path) -> Frame:
     """One frame of a capture, such as "drive/frame_000003"."""
     record, camera = read_json(Path(folder, "lidar.json")), Path(folder, "camera.json")
+    lacking = [key for key in ("frame", "time_s", "pose", "points") if key not in record]
+    if key := lacking[0] if lacking else missing_motion_key(record):
+        raise LidarError(f"lidar.json in {folder} has no `{key}`. {_RESTORE}")
     try:
         points = read_ply(Path(folder, "lidar.ply"))
-        if len(points) != record.get("points"):
-            raise ValueError(f"it has {len(points):,} points, and lidar.json says {record.get('points')}")
+        if len(points) != record["points"]:
+            raise ValueError(f"it has {len(points):,} points, and lidar.json says {record['points']}")
     except (OSError, ValueError) as error:
-        raise LidarError(f"lidar.ply in {folder} is damaged: {error}. Delete that folder and capture again.") from error
+        raise LidarError(f"lidar.ply in {folder} is damaged or was saved again: {error}. {_RESTORE}") from error
     return Frame(points, record, read_json(camera) if camera.exists() else None)

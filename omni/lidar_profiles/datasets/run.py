@@ -76,10 +76,13 @@ def capture(
         finished = {index for index, names in begun.items() if names is None or names >= wanted}
         frames = max(frames, max(begun, default=0) + 1)
         missing = [each for each in range(frames) if each not in finished]
-        is_current = not missing and before.get("complete") and before.get("frames") == frames
+        was_whole = before.get("complete") and before.get("frames") == frames
+        # Restored files have the bytes that the bag was made from.
+        needs_bag = has_bag and not (was_whole and all((output.path / "bag" / each).exists() for each in BAG_FILES))
+        is_current = was_whole and not missing
         if not is_current:
             output.declare(frames, complete=False)
-        scans_share, done, causes = 1 - _BAG_SHARE * has_bag, 0, _Causes()
+        scans_share, done, causes = 1 - _BAG_SHARE * needs_bag, 0, _Causes()
         with closing(_written(maker, missing, scheduler or min(workers, len(missing)), output)) as new:
             for made in new:
                 if made:
@@ -87,7 +90,7 @@ def capture(
                     done += 1
                 progress(scans_share * (len(finished) + done) / frames)
         refusals = output.refusals()
-        if has_bag and not (is_current and all((output.path / "bag" / each).exists() for each in BAG_FILES)):
+        if needs_bag:
             kept = [each for each in range(frames) if each not in refusals]
             read = _read(output, kept, lambda share: progress(scans_share + _BAG_SHARE * share))
             with output.drafting(output.path / "bag") as draft:
