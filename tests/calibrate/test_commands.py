@@ -23,6 +23,13 @@ def test_fit_writes_a_spec_that_other_commands_take(write, vlp16_packets, tmp_pa
     assert main(["compare", capture, "velodyne-vlp16", "--set", "rate_hz=12"]) == 0
 
 
+def test_a_fit_like_a_prim_keeps_that_prims_parameters(write, vlp16_packets, tmp_path):
+    capture, asset, spec = str(write.pcap(vlp16_packets())), str(tmp_path / "mine.usda"), str(tmp_path / "unit.toml")
+    assert main(["generate", "velodyne-vlp16", "--set", "far_m=42", "-o", asset]) == 0
+    assert main(["fit", capture, "--like", asset, "-o", spec]) == 0
+    assert load_profile(spec).detector.far_m == 42
+
+
 def test_compare_rejects_with_status_1_json_and_a_plot(write, vlp16_packets, tmp_path, capsys):
     pytest.importorskip("matplotlib")
     capture, plot = str(write.pcap(vlp16_packets(rate_hz=12.5))), tmp_path / "residuals.png"

@@ -10,10 +10,8 @@ import numpy as np
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
-from .rows import Row, Words, is_number, plain, split_rows
+from .rows import Row, Words, is_number, plain
 from .source import brief
-
-__all__ = ["HEADER_WITHIN_ROWS", "Table", "heading", "is_number", "read_table", "split_rows"]
 
 HEADER_WITHIN_ROWS = 50
 

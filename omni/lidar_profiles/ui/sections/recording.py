@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import omni.ui as ui
 
-from ...api.resolve import resolve_sensor, save_spec
+from ...api.resolve import resolve_like, save_spec
 from ...core.errors import LidarError
 from ...sensors import Spec
 from .. import widgets
@@ -130,7 +130,7 @@ class RecordingSection(Section):
         from ...calibrate import Flat, fit_recording
 
         def start() -> None:
-            like = resolve_sensor(name, {})[0] if (name := _path(self._typed["like"])) else None
+            like = resolve_like(name) if (name := _path(self._typed["like"])) else None
             flats = [Flat(*_flat(each)) for each in self._typed["flats"].split(";") if each.strip()]
             work = partial(fit_recording, _path(self._typed["file"]) or None, like, flats=flats, **self._reading())
             self._job.start(lambda progress: work(progress=progress), finish)
