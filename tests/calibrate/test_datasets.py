@@ -1,5 +1,7 @@
 """Our own datasets, from a sensor that drives and turns, fit back to that sensor."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pxr import Gf, UsdGeom
@@ -60,6 +62,16 @@ def test_a_laser_scan_whose_turn_starts_inside_the_window(room, tmp_path):
     bag = _captured(room, tmp_path / "fan", profile, formats="mcap") / "bag"
     assert compare_recording(bag, profile).accepted
     assert build_profile(fit_recording(bag).spec).rotation.window_deg == pytest.approx((-30, 30), abs=0.01)
+
+
+def test_a_bag_numbers_a_solid_state_sensors_rings_from_the_bottom(room, tmp_path):
+    profile = load_profile("hesai-at128", horizontal_fov_deg=10)
+    bag = _captured(room, tmp_path / "at128", profile, formats="mcap") / "bag"
+    assert compare_recording(bag, profile).accepted
+    beams = profile.states[0]
+    for name in ("azimuth_deg", "elevation_deg"):
+        mirrored = replace(profile, states=(beams.replace(**{name: -getattr(beams, name)}),))
+        assert compare_recording(bag, mirrored).causes == ["mirrored"], name
 
 
 def test_a_fit_keeps_the_front_of_the_sensor_that_made_the_dataset(room, tmp_path):

@@ -71,7 +71,7 @@ def _compare_pattern(found: Survey, profile: Profile, tolerance_deg: float, resu
 
 
 def _compare_scans(found: Survey, profile: Profile, result: Comparison) -> None:
-    first = found.kept[0]
+    first = found.first
     # A table without scan numbers may hold many turns.
     turns = 1 if first.time_ns is None else max(round(np.ptp(first.time_ns) / profile.period_ns + 0.2), 1)
     count = len(rays(profile)) * turns

@@ -11,11 +11,11 @@ from ..core.rays import Rays, rays, wrap_deg
 from .compare_head import RATE_TOLERANCE, check_rate
 from .comparison import Comparison, rounded
 from .lasers import front_turn_deg
-from .prisms import measure_prisms
+from .prisms import measure_prisms, near_scans
 from .recording import Recording, Scan, from_angles
 from .rings import ring_means
 from .shots import Residuals, fullest_scan, one_echo, shot_residuals
-from .survey import FIRST_SCANS, NoFit, Survey, TooFew
+from .survey import FIRST_SCANS, Survey, TooFew
 
 _MOST_ROWS = 512
 _TRIAL_POINTS = 4000
@@ -27,9 +27,10 @@ _OTHER_PATTERN = "The shots follow another pattern: check the model and its sett
 
 def compare_shots(found: Survey, profile: Profile, tolerance_deg: float, result: Comparison) -> None:
     scan = fullest_scan(found)
-    trial = scan[:: len(scan) // _TRIAL_POINTS + 1]
+    some = slice(None, None, len(scan) // _TRIAL_POINTS + 1)
     frames = [rays(profile, state * profile.state_step) for state in range(min(len(profile.states), 32))]
     _require_shots(scan, frames[0])
+    rate_hz = found.rate_hz(is_continuous=float(np.ptp(frames[0].exact_time_ns)) > 0.95 * profile.period_ns)
     if len(found.returns) == 1 and (scans := np.ptp(scan.time_ns) / profile.period_ns) > 1.5:
         found.recording.note(
             f"It was read as one scan, {scans:.1f} times as long as the profile's. If it holds several, tell them "
@@ -43,7 +44,7 @@ def compare_shots(found: Survey, profile: Profile, tolerance_deg: float, result:
     )
 
     def best(points: Scan) -> tuple[float, Rays, float, float]:
-        timings = [(each, *timing) for each in frames for timing in _timings(scan, each, found)]
+        timings = [(each, *timing) for each in frames for timing in _timings(scan, each, rate_hz)]
         misses = [
             shot_residuals(points, each, points.time_ns * pace + shift_ns, turn_deg).rms_deg
             for each, pace, shift_ns in timings
@@ -51,16 +52,21 @@ def compare_shots(found: Survey, profile: Profile, tolerance_deg: float, result:
         first_good = next(number for number, miss in enumerate(misses) if not miss > 1.05 * min(misses) + 1e-4)
         return misses[first_good], *timings[first_good]
 
-    miss_deg, frame, pace, shift_ns = best(trial)
+    miss_deg, frame, pace, shift_ns = best(scan[some])
+    numberings = [scan, *(_renumbered(scan, frames[0]) if miss_deg > tolerance_deg else [])]
+    for other in numberings[1:]:
+        if (tried := best(other[some]))[0] < miss_deg:
+            scan, (miss_deg, frame, pace, shift_ns) = other, tried
     blame = ("wrong model", _OTHER_PATTERN)
     for axis, way in (("y", "left for right"), ("z", "upside down")):
-        if miss_deg > tolerance_deg and best(replace(trial, **{axis: -getattr(trial, axis)}))[0] < miss_deg / 3:
+        flipped = (replace(each, **{axis: -getattr(each, axis)})[some] for each in numberings)
+        if miss_deg > tolerance_deg and any(best(each)[0] < miss_deg / 3 for each in flipped):
             blame = ("mirrored", f"The pattern is the profile's, {way}.")
     residuals = shot_residuals(scan, frame, scan.time_ns * pace + shift_ns, turn_deg)
     _check_shots(scan, frame, residuals, tolerance_deg, blame, result)
-    check_rate(
-        1 / found.interval_s if found.interval_s else profile.rate_hz * pace if pace != 1 else None, profile, result
-    )
+    check_rate(rate_hz or (profile.rate_hz * pace if pace != 1 else None), profile, result)
+    if result.causes == ["wrong rate"]:
+        found.note_pauses()
     if abs(pace - 1) > RATE_TOLERANCE and result.accepted:
         advice = f"The pattern is drawn {pace:.4g} times as fast as the profile's."
         result.check("pace", f"{pace:.4g}", "1", False, "wrong rate", advice)
@@ -69,7 +75,7 @@ def compare_shots(found: Survey, profile: Profile, tolerance_deg: float, result:
     ]
     is_whole = residuals.ray.min() == 0 and residuals.ray.max() == len(frame) - 1
     result.check("boundary samples", edges[0], edges[1], (is_whole and result.accepted) or None)
-    period_ns = (found.interval_s or 0) * 1e9 or profile.period_ns / pace
+    period_ns = 1e9 / rate_hz if rate_hz else profile.period_ns / pace
     blind = [
         f"{max(period - np.ptp(times), 0) / 1e6:.3f} ms"
         for period, times in ((period_ns, scan.time_ns), (profile.period_ns, frame.exact_time_ns))
@@ -83,13 +89,24 @@ def _require_shots(scan: Scan, frame: Rays) -> None:
         raise TooFew(f"a scan has only {len(scan)} shots")
 
 
-def _timings(scan: Scan, frame: Rays, found: Survey) -> list[tuple[float, float]]:
+def _renumbered(scan: Scan, frame: Rays) -> list[Scan]:
+    """The scan with the frame's channels, if its own are a driver's rings: from the bottom or the top, from 0 or 1."""
+    channels, laser = np.unique(frame.channel, return_inverse=True)
+    if scan.channel is None or not 1 < len(channels) < len(frame):
+        return []
+    upwards = channels[np.argsort(ring_means(laser, len(channels), frame.elevation_deg)[0], kind="stable")]
+    rings = [scan.channel.astype(np.int64) - base for base in (0, 1)]
+    rings = [each for each in rings if each.min() >= 0 and each.max() < len(channels)]
+    return [replace(scan, channel=order[each]) for each in rings for order in (upwards, upwards[::-1])]
+
+
+def _timings(scan: Scan, frame: Rays, rate_hz: float | None) -> list[tuple[float, float]]:
     """Ways in which the recording's clock may map to the frame's, as a factor and a shift; the plainest first."""
     mine_ns, theirs_ns = scan.time_ns, frame.exact_time_ns
     paces = [
         1.0,
         np.ptp(theirs_ns) / np.ptp(mine_ns),
-        *([1 / found.interval_s / frame.profile.rate_hz] if found.interval_s else []),
+        *([rate_hz / frame.profile.rate_hz] if rate_hz else []),
     ]
     return [
         (pace, shift)
@@ -137,9 +154,7 @@ def _check_shots(
 
 
 def compare_prisms(found: Survey, profile: Profile, tolerance_deg: float, result: Comparison) -> None:
-    first = found.kept[0]
-    if first.time_ns is None:
-        raise NoFit("its points have no times")
+    first = near_scans(found)[0]
     _require_shots(max(found.kept.values(), key=len), rays(profile))
     scan = one_echo(first)
     for number in {0, round((first.stamp_s or 0) * profile.rate_hz)}:
@@ -148,7 +163,7 @@ def compare_prisms(found: Survey, profile: Profile, tolerance_deg: float, result
             and (residuals := shot_residuals(scan, frame := rays(profile, number), scan.time_ns)).rms_deg < 1
         ):
             _check_shots(scan, frame, residuals, tolerance_deg, ("wrong model", _OTHER_PATTERN), result)
-            return check_rate(1 / found.interval_s if found.interval_s else None, profile, result)
+            return check_rate(found.rate_hz(is_continuous=True), profile, result)
 
     found.recording.note("A real unit's prisms start at any angle, so their motion was compared, not single shots.")
     simulated = _simulated(profile)
@@ -170,7 +185,7 @@ def compare_prisms(found: Survey, profile: Profile, tolerance_deg: float, result
     result.check(
         "boundary samples", f"{low:.1f}° to {high:.1f}° up", f"{lowest:.1f}° to {highest:.1f}° up", fills, *blame
     )
-    return check_rate(1 / found.interval_s if found.interval_s else None, profile, result)
+    return check_rate(found.rate_hz(is_continuous=True), profile, result)
 
 
 def _simulated(profile: Profile) -> Survey:

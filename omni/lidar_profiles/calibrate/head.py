@@ -60,11 +60,11 @@ def measure_head(found: Survey) -> Head:
     return replace(head, is_numbered=is_numbered)
 
 
-def _measure(found: Survey, numbered: dict[int, Scan], points: int | None) -> Head:
+def _measure(found: Survey, numbered: dict[int, Scan], points: int | None, tracked: int | None = None) -> Head:
     rings = max(int(each.channel.max()) for each in numbered.values()) + 1
     if rings > MAX_CHANNELS:
         raise NoFit(f"it has {rings:,} channels")
-    fullest = _fullest_ring(next(iter(numbered.values())))
+    fullest = _fullest_ring(max(numbered.values(), key=len)) if tracked is None else tracked
     is_timed = all(each.time_ns is not None for each in numbered.values())
     tracks = {number: follow(scan, fullest, is_timed) for number, scan in numbered.items()}
     tracks = {number: each for number, each in tracks.items() if len(each.time_ns) >= _FEWEST_FIRINGS}
@@ -99,7 +99,14 @@ def _measure(found: Survey, numbered: dict[int, Scan], points: int | None) -> He
 
     tracks = {number: trimmed(each, sweep, scan, left_m[fullest]) for scan, (number, each) in enumerate(tracks.items())}
     cycle_ns, step_deg, cycle_miss_ns = firing_steps(list(tracks.values()))
+    if not step_deg > abs(sweep.deg_per_ns) * cycle_ns / 10:
+        raise NoFit("its azimuths stand still from one firing to the next")
     time_ns, time_miss_ns = firing_times_ns(sample, rings, list(tracks.values()), cycle_ns)
+    if tracked is None and np.isnan(time_ns[sample.ring]).any():
+        # Under an open sky, the fullest ring may be one that sits out every other firing.
+        unsteadiest = int(sample.ring[time_miss_ns[sample.ring].argmax()])
+        if _fires_twice(scans[0], unsteadiest, cycle_ns):
+            return _measure(found, numbered, points, unsteadiest)
     if np.ptp(sample.ring):
         seen_deg = _seen_deg(found, scans, sample, step_deg)
     else:  # the fitted turn places one laser's edges free of noise
@@ -138,6 +145,11 @@ def _fullest_ring(scan: Scan) -> int:
     some = scan[(np.arange(4096) * 0.6180339887 % 1 * len(scan)).astype(np.int64)]
     _, level_m, z_m = some.polar()
     return int(np.bincount(some.channel, level_m > np.maximum(NEAREST_M, np.abs(z_m) / 3)).argmax())
+
+
+def _fires_twice(scan: Scan, ring: int, cycle_ns: float) -> bool:
+    time_ns = follow(scan, ring, True).time_ns
+    return bool(np.count_nonzero(time_ns[2:] - time_ns[:-2] < 1.25 * cycle_ns) >= _FEWEST_FIRINGS)
 
 
 def _untimed(found: Survey, scans: list[Scan], sample: Sample, rings: int, tracks: list[Track], cones: Line) -> Head:

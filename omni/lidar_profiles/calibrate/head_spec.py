@@ -40,7 +40,7 @@ def fit_head(found: Survey, draft: Draft) -> None:
     step_deg = _timing(head, draft, rotation)
     _field(head, matched, draft, recording, rotation, step_deg)
     _beams(head, matched, draft, recording, like)
-    if not matched.is_same_model and head.is_numbered and head.cycle_ns and _takes_turns(found.kept[0], head.cycle_ns):
+    if not matched.is_same_model and head.is_numbered and head.cycle_ns and _takes_turns(found.first, head.cycle_ns):
         raise NoFit("its lasers take turns from one firing to the next, so give the model with --like")
 
 
@@ -52,7 +52,7 @@ def _takes_turns(scan: Scan, cycle_ns: float) -> bool:
 
 
 def _best_mode(head: Head, recording: Recording, like: Spec | None) -> tuple[Profile | None, Matched]:
-    """`like` in the mode whose beams are nearest to the recording's."""
+    """`like` in the mode whose pace and beams are nearest to the recording's."""
     decoded = build_profile(recording.model) if recording.model else None
     zero_from = lasers_of(decoded) if decoded and decoded.rotation else None
     if like is None or like.kind not in ("rotary", "ladder"):
@@ -69,10 +69,16 @@ def _best_mode(head: Head, recording: Recording, like: Spec | None) -> tuple[Pro
         known = lasers_of(profile)
         matched = facing(match(head, known, zero_from), recording, profile)
         stray_deg = np.nansum(np.abs(matched.lasers.azimuth_deg - known.azimuth_deg)) if matched.is_same_model else 0
-        tried.append((round(stray_deg / len(known), 2), profile, matched))
+        tried.append(((_octaves_apart(head, profile), round(stray_deg / len(known), 2)), profile, matched))
         if profile is decoded:
             break
     return min(tried, key=lambda each: each[0])[1:]
+
+
+def _octaves_apart(head: Head, profile: Profile) -> float:
+    """A mode that fires twice as often has another table, though its lasers point the same way."""
+    cycle_ns = head.cycle_ns or head.step_deg / 360e-9 / (head.rate_hz or profile.rate_hz)
+    return float(np.nan_to_num(np.abs(np.rint(np.log2(cycle_ns / profile.tick_ns)))))
 
 
 def _timing(head: Head, draft: Draft, like: Rotation | None) -> float:

@@ -96,7 +96,9 @@ def measure_mirrors(scan: Scan) -> Mirrors:
 def _pulse_grid(azimuth_deg: Floats, line: Floats) -> tuple[float, bool, bool]:
     """The spacing, whether alternate lines are shifted, and whether a line has an odd number of pulses."""
     steps_deg = np.abs(np.diff(azimuth_deg))[np.diff(line) == 0]
-    usual_deg = np.quantile(steps_deg, 0.3)
+    if not steps_deg.any():
+        raise NoFit("no line has two pulses")
+    usual_deg = np.quantile(steps_deg[steps_deg > 0], 0.3, method="lower")
     spacing_deg = round(float(steps_deg[np.abs(steps_deg / usual_deg - 1) < 0.4].mean()), 4)
     if not spacing_deg > 0:
         raise NoFit("its pulses have no even spacing")

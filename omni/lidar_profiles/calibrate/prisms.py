@@ -12,6 +12,7 @@ from ..core.beams import Floats, Ints
 from ..sensors.prisms import MAX_LASERS
 from ..sensors.spec import WAVE_COLUMNS
 from .draft import Draft
+from .recording import Scan
 from .shots import one_echo
 from .survey import FIRST_SCANS, NoFit, Survey, TooFew
 from .waves import linear_fit, refine, strongest_hz
@@ -21,6 +22,7 @@ _MULTIPLES = np.array([(m, n) for m in range(_ORDER + 1) for n in range(-_ORDER,
 _FITTED_POINTS = 3000  # a laser
 _FEWEST_POINTS = 500
 _WORST_DEG = 0.5
+_REACH_S = 1.5  # across a longer gap, the prisms' turns cannot be counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,8 @@ class Prisms:
 
 
 def measure_prisms(found: Survey) -> Prisms:
-    time_s, laser, direction = _shots(found)
+    scans = near_scans(found)
+    time_s, laser, direction = _shots(scans)
     first = np.flatnonzero(laser == 0)
     if laser.max() >= MAX_LASERS:
         raise NoFit("it has too many channels")
@@ -52,15 +55,22 @@ def measure_prisms(found: Survey) -> Prisms:
     if np.bincount(laser).min() < _FEWEST_POINTS:
         raise NoFit("it has too few points on one channel")
     gaps_s = np.diff(time_s[first])
-    round_s = np.quantile(gaps_s[gaps_s > 0], 0.2)
+    if np.count_nonzero(gaps_s > 0) < _FEWEST_POINTS / 2:
+        raise TooFew("nearly all its points have the same time")
+    round_s = np.quantile(gaps_s[gaps_s > 0], 0.2, method="lower")
     rounds = np.rint(gaps_s / gaps_s[np.abs(gaps_s / round_s - 1) < 0.3].mean())
     is_near = rounds < 50
     shot_rate_hz = (laser.max() + 1) * rounds[is_near].sum() / gaps_s[is_near].sum()
     if np.median(np.abs(gaps_s * shot_rate_hz / (laser.max() + 1) - rounds)) > 0.1:
         raise NoFit("its shots are not evenly timed")
 
-    some = _some(first)
+    # Lost scans put false peaks beside each wave, so the spins are found in an unbroken run, and then sharpened.
+    run = max(np.split(first, np.flatnonzero(gaps_s > 0.9 * found.span_s) + 1), key=len)
+    some = _some(run)
     spin_hz = _spins_hz(time_s[some], direction[some])
+    if len(run) < len(first):
+        some = _some(first)
+        spin_hz = refine(lambda spin_hz: _basis(time_s[some], spin_hz), direction[some], spin_hz, 1e-4, 8)
     rows, misses = [], []
     for number in range(laser.max() + 1):
         some = _some(np.flatnonzero(laser == number))
@@ -75,12 +85,21 @@ def measure_prisms(found: Survey) -> Prisms:
     return Prisms(spin_hz, float(shot_rate_hz), np.concatenate(rows), sum(map(len, misses)), residual_deg)
 
 
-def _shots(found: Survey) -> tuple[Floats, Ints, Floats]:
-    """The first scans as one stream: each shot's time, laser and unit vector."""
-    scans = [found.kept[number] for number in range(min(FIRST_SCANS, len(found.kept)))]
+def near_scans(found: Survey) -> list[Scan]:
+    """The first of the largest groups of scans that follow each other closely."""
+    scans = list(found.kept.values())
     if any(each.time_ns is None for each in scans):
         raise NoFit("its points have no times")
-    scans = [one_echo(each) for each in (scans if found.interval_s else scans[:1])]
+    if not found.interval_s:
+        return scans[:1]
+    stamps_s, reach_s = np.array([each.stamp_s for each in scans], float), max(_REACH_S, FIRST_SCANS * found.span_s)
+    groups = [np.flatnonzero((stamps_s >= each) & (stamps_s < each + reach_s))[:FIRST_SCANS] for each in stamps_s]
+    return [scans[each] for each in max(groups, key=len)] or scans[:1]
+
+
+def _shots(scans: list[Scan]) -> tuple[Floats, Ints, Floats]:
+    """The scans as one stream: each shot's time, laser and unit vector."""
+    scans = [one_echo(each) for each in scans]
     time_s = np.concatenate([(each.stamp_s or 0) - (scans[0].stamp_s or 0) + each.time_ns / 1e9 for each in scans])
     channel = np.concatenate([np.zeros(len(each), int) if each.channel is None else each.channel for each in scans])
     points = np.concatenate([np.column_stack([each.x, each.y, each.z]) for each in scans]).astype(np.float64)
@@ -129,10 +148,9 @@ def fit_prisms(found: Survey, draft: Draft) -> None:
     prisms = measure_prisms(found)
     draft.start("prisms", None)
     used = f"From {prisms.points:,} shots; residual {prisms.residual_deg:.2g}° rms."
-    if found.interval_s:
-        draft.measure(
-            "rate_hz", round(1 / found.interval_s, 3), f"The mean interval between {len(found.stamps_s):,} scans."
-        )
+    if rate_hz := found.rate_hz(is_continuous=True):
+        stamps = f"The mean interval between {len(found.stamps_s):,} scans, allowing for lost ones."
+        draft.measure("rate_hz", round(rate_hz, 3), stamps)
     else:
         draft.keep("rate_hz", "the scans have no stamps", 10.0)
     draft.measure("shot_rate_hz", float(f"{prisms.shot_rate_hz:.5g}"), f"The time from shot to shot. {used}")

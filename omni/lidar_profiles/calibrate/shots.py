@@ -92,6 +92,7 @@ def fit_frame(found: Survey, draft: Draft) -> None:
     if found.interval_s and found.interval_s * 1e9 >= scan.time_ns[-1]:
         stamps = f"The mean interval between {len(found.stamps_s):,} scans."
         draft.measure("rate_hz", float(np.floor(1e5 / found.interval_s + 1e-3) / 1e5), stamps)
+        found.note_pauses()
     else:
         draft.keep(
             "rate_hz",

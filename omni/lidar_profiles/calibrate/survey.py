@@ -3,6 +3,7 @@
 import hashlib
 from array import array
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,33 +13,73 @@ from .recording import Recording, Scan
 
 FIRST_SCANS = 4  # kept side by side, as a pattern that never repeats needs
 _SPREAD_SCANS = 4
+_SPARSE = 0.25  # of the fullest scan's points
+_WHOLE = 0.99  # of the other scans' length
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     recording: Recording
-    kept: dict[int, Scan]  # by their number: the first few, then a few spread evenly
-    stamps_s: Floats  # of every scan; NaN where the format has none
+    kept: dict[int, Scan]  # by their number: the first few, then a few spread evenly; none partial or sparse
+    stamps_s: Floats  # of every scan; NaN where the format has none, or the scan's start is missing
     returns: Floats  # of every scan
+
+    @property
+    def first(self) -> Scan:
+        return next(iter(self.kept.values()))
+
+    @cached_property
+    def span_s(self) -> float:
+        """The longest time from a scan's first point to its last; 0 without times."""
+        return (
+            max((float(np.ptp(each.time_ns)) for each in self.kept.values() if each.time_ns is not None), default=0)
+            / 1e9
+        )
 
     @property
     def steps_s(self) -> Floats:
         return np.diff(self.stamps_s[np.isfinite(self.stamps_s)])
 
-    @property
+    @cached_property
     def interval_s(self) -> float | None:
         """The mean time from scan to scan, allowing for lost scans."""
         steps_s = self.steps_s
-        if not len(steps_s) or not (usual_s := np.median(steps_s)) > 0:
+        if not len(steps_s) or not (usual_s := np.quantile(steps_s, 0.5, method="lower")) > 0:
             return None
-        is_usual = np.abs(steps_s / usual_s - 1) < 0.4
-        return float(steps_s[is_usual].mean() if is_usual.any() else usual_s)
+        usual_s /= self._scans_in(usual_s)
+        scans = np.rint(steps_s / usual_s)
+        is_usual = (scans > 0) & (np.abs(steps_s / usual_s - scans) < 0.4)
+        is_usual &= scans == scans[is_usual].min()  # jitter may miscount the longer ones
+        if np.isfinite(self.stamps_s[0]) and is_usual[1:].any():
+            is_usual[0] = False  # the recording may have begun a little way into its first scan
+        return float((steps_s[is_usual] / scans[is_usual]).mean())
+
+    def _scans_in(self, step_s: float) -> int:
+        """Where many scans are lost, the usual step holds several, and the others are not multiples of it."""
+        for count in (1, 2, 3, 4):
+            scans = self.steps_s * count / step_s
+            if np.mean(np.abs(scans - np.rint(scans)) < 0.05) > 0.9:
+                return count if step_s / count > 0.9 * (self.span_s or self.steps_s.min()) else 1
+        return 1
+
+    def rate_hz(self, is_continuous: bool) -> float | None:
+        """By the stamps. A sensor that fires without a pause shows by a scan's length if only every nth was kept."""
+        if not self.interval_s:
+            return None
+        scans = self.interval_s / self.span_s if is_continuous and self.span_s else 1
+        return (round(scans) if abs(round(scans) / scans - 1) < 0.05 else 1) / self.interval_s
+
+    def note_pauses(self) -> None:
+        if self.interval_s and 0 < self.span_s < 0.55 * self.interval_s:
+            self.recording.note(
+                f"The shots take {self.span_s * 1e3:.4g} ms of the {self.interval_s * 1e3:.4g} ms from scan to scan. "
+                "If only every nth scan was recorded, the sensor's rate is n times the one found here."
+            )
 
     @property
     def source(self) -> str:
         """The recording as a spec may name it. A file's name can hold a serial number, so a fingerprint stands in."""
-        first = self.kept[0]
-        fingerprint = hashlib.sha256(np.asarray(first.x[:4096], "<f4").tobytes()).hexdigest()[:8]
+        fingerprint = hashlib.sha256(np.asarray(self.first.x[:4096], "<f4").tobytes()).hexdigest()[:8]
         scans = f"{len(self.returns):,} scan{'s' * (len(self.returns) != 1)}"
         return f"Recording {fingerprint}: {self.recording.description}, {scans}"
 
@@ -55,7 +96,23 @@ def survey(recording: Recording) -> Survey:
             stride *= 2
             kept = {each: kept[each] for each in kept if each < FIRST_SCANS or not each % stride}
         recording.wants_points = number + 1 < FIRST_SCANS or not (number + 1) % stride
+    first, enough = kept[0], _SPARSE * max(map(len, kept.values()))
+    kept = {number: each for number, each in kept.items() if len(each) >= enough}
+    if _starts_late(first, [each for number, each in kept.items() if number]):
+        kept.pop(0, None)
+        stamps_s[0] = np.nan
+    if 0 not in kept:
+        recording.note("The first scan is partial or sparse, and was left out.")
     return Survey(recording, kept, np.array(stamps_s), np.array(returns))
+
+
+def _starts_late(first: Scan, others: list[Scan]) -> bool:
+    """Whether its time zero is where the recording began, and not where the sensor starts a scan."""
+    if not others:
+        return False
+    if any(each.time_ns is None for each in (first, *others)):
+        return len(first) < 0.9 * min(map(len, others))
+    return bool(first.time_ns.max() < _WHOLE * np.median([each.time_ns.max() for each in others]))
 
 
 class NoFit(Exception):

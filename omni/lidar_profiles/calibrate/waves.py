@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.beams import Floats
+from .survey import TooFew
 
 _GRID = 2**14
 _PADDING = 8
@@ -13,7 +14,8 @@ _PADDING = 8
 
 def strongest_hz(time_s: Floats, signal: Any) -> float:
     """The frequency of the signal's strongest wave, other than its mean; signed, if the signal is complex."""
-    cell_s = np.ptp(time_s) / (_GRID - 1)
+    if not (cell_s := np.ptp(time_s) / (_GRID - 1)) > 0:
+        raise TooFew("nearly all its points have the same time")
     cell, signal = ((time_s - time_s.min()) / cell_s).astype(np.int64), signal - signal.mean()
     binned = np.bincount(cell, signal.real, _GRID) + 1j * np.bincount(cell, signal.imag, _GRID)
     return float(np.fft.fftfreq(_GRID * _PADDING, cell_s)[np.abs(np.fft.fft(binned, _GRID * _PADDING)).argmax()])

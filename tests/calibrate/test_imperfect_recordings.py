@@ -1,0 +1,140 @@
+"""Recordings that begin mid-scan or lose scans give the whole one's result, and damaged ones a clear error."""
+
+import numpy as np
+import pytest
+
+from omni.lidar_profiles import LidarError, load_profile
+from omni.lidar_profiles.calibrate import compare_recording, fit_recording
+from omni.lidar_profiles.core.rays import rays
+from omni.lidar_profiles.sensors import build_profile, catalog_spec
+
+
+def only(fields, points):
+    return {name: each[points] for name, each in fields.items()}
+
+
+def ending(scan, share):
+    """The end of a scan, stamped and timed from its first point."""
+    fields, stamp_s = scan
+    fields = only(fields, slice(-round(share * len(fields["x"])), None))
+    return fields | {"time_ns": fields["time_ns"] - fields["time_ns"][0]}, stamp_s + fields["time_ns"][0] / 1e9
+
+
+def assert_fits(path, sensor, truth):
+    fitted = fit_recording(path, catalog_spec(sensor))
+    profile = build_profile(fitted.spec)
+    assert fitted.spec.kind == catalog_spec(sensor).kind and len(rays(profile)) == len(rays(truth))
+    assert profile.rate_hz == pytest.approx(truth.rate_hz, rel=1e-4)
+    assert compare_recording(path, truth).accepted and compare_recording(path, profile).accepted
+    return profile
+
+
+@pytest.mark.parametrize(
+    ("sensor", "share"),
+    [
+        ("velodyne-vlp16", 0.002),
+        ("sick-tim781", 0.002),
+        ("livox-mid360", 0.002),
+        ("livox-mid70", 0.7),
+        ("livox-mid70", 0.995),
+        ("blickfeld-cube1", 0.7),
+    ],
+)
+def test_a_partial_first_scan(cast, write, sensor, share):
+    truth = load_profile(sensor)
+    first, *others = cast(truth, scans=4, first=1237)
+    assert_fits(write.rtx([ending(first, share), *others]), sensor, truth)
+
+
+def test_a_partial_first_scan_does_not_hide_the_start(cast, write):
+    first, *others = cast(load_profile("velodyne-vlp16", start_azimuth_deg=40))
+    fitted = fit_recording(write.rtx([ending(first, 0.7), *others]), catalog_spec("velodyne-vlp16"))
+    assert fitted.spec.values["start_azimuth_deg"].value == pytest.approx(40, abs=0.01)
+    assert any("first scan is partial" in each for each in fitted.notes)
+
+
+@pytest.mark.parametrize(("sensor", "points"), [("velodyne-vlp16", 20), ("livox-mid70", 1)])
+def test_sparse_scans(cast, write, sensor, points):
+    truth = load_profile(sensor)
+    scans = cast(truth, scans=5, first=1237)
+    for number in (0, 4):
+        fields, stamp_s = scans[number]
+        scans[number] = only(fields, np.linspace(len(fields["x"]) - 1, 0, points, dtype=int)), stamp_s
+    assert_fits(write.rtx(scans), sensor, truth)
+
+
+def with_losses(cast, profile, numbers):
+    return [(cast(profile, scans=1, first=1237 + each)[0][0], each / profile.rate_hz) for each in numbers]
+
+
+@pytest.mark.parametrize(
+    ("sensor", "numbers"),
+    [
+        ("livox-avia", (0, 2, 4, 6)),
+        ("livox-mid360", (0, 3, 6, 9)),
+        ("livox-mid360", (0, 2, 5, 7)),
+        ("livox-mid70", (0, 200, 201, 202)),
+        ("blickfeld-cube1", (0, 2, 4)),
+    ],
+)
+def test_lost_scans(cast, write, sensor, numbers):
+    truth = load_profile(sensor)
+    assert_fits(write.rtx(with_losses(cast, truth, numbers)), sensor, truth)
+
+
+@pytest.mark.parametrize(("recorded_hz", "expected_hz"), [(5, 10), (10, 5)])
+def test_another_rate_is_not_taken_for_lost_scans(cast, write, recorded_hz, expected_hz):
+    path = write.rtx(cast(load_profile("livox-mid70", rate_hz=recorded_hz), first=1237))
+    assert fit_recording(path).spec.values["rate_hz"].value == recorded_hz
+    assert compare_recording(path, load_profile("livox-mid70", rate_hz=expected_hz)).causes == ["wrong rate"]
+
+
+def test_a_sensor_that_pauses_shows_only_uneven_losses(cast, write):
+    truth = load_profile("hesai-at128", horizontal_fov_deg=10)
+    assert compare_recording(write.rtx(with_losses(cast, truth, (0, 2, 5))), truth).accepted
+    halved = write.rtx(with_losses(cast, truth, (0, 2, 4)), name="halved")
+    for result in (compare_recording(halved, truth), fit_recording(halved, catalog_spec("hesai-at128"))):
+        assert any("If only every nth scan was recorded" in each for each in result.notes)
+
+
+@pytest.mark.parametrize(("sensor", "is_open"), [("hesai-pandar128", False), ("hesai-ot128", True)])
+def test_a_mode_in_which_half_the_lasers_fire_twice_as_often(cast, write, sensor, is_open):
+    truth = load_profile(sensor, mode="high-resolution", rate_hz=20)
+    ((fields, stamp_s),) = cast(truth, scans=1)
+    if is_open:  # the fast lasers look at the horizon, and find something only ahead
+        shots = np.bincount(fields["channel"])
+        fields = only(fields, (shots < shots.max())[fields["channel"]] | (fields["x"] > np.abs(fields["y"])))
+    profile = assert_fits(write.rtx([(fields, stamp_s)]), sensor, truth)
+    assert np.array_equal(np.bincount(rays(profile).channel), np.bincount(rays(truth).channel))
+
+
+def test_a_head_whose_azimuth_sticks(write):
+    """Four firings in a row repeat one point, and the next sixteen are lost."""
+    firing = np.flatnonzero(np.arange(1800) % 20 < 4)
+    azimuth = np.radians(firing // 20 * 4)
+    fields = {"x": 5 * np.cos(azimuth), "y": 5 * np.sin(azimuth), "time_ns": firing * 55_000, "channel": 0 * firing}
+    np.savez(path := write.folder / "stuck.npz", **fields)
+    with pytest.raises(LidarError, match="azimuths stand still"):
+        fit_recording(path, catalog_spec("sick-tim781"))
+    assert "azimuths stand still" in compare_recording(path, load_profile("sick-tim781")).verdict
+
+
+def test_a_mirror_with_one_shot_a_line(cast, write):
+    truth = load_profile("blickfeld-cube1", lines=200)
+    ((fields, _),) = cast(truth, scans=1)
+    pulses = len(fields["x"]) // 200
+    path = write.ply(only(fields, np.arange(200) * pulses + np.random.default_rng(0).integers(5, pulses - 5, 200)))
+    fitted = fit_recording(path, catalog_spec("blickfeld-cube1"))
+    assert fitted.spec.kind == "frames" and "no line has two pulses" in fitted.notes[0]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("sensor", ["livox-avia", "velodyne-vlp16"])
+def test_a_clock_that_stands_still(cast, write, sensor):
+    ((fields, _),) = cast(load_profile(sensor), scans=1)
+    fields["time_ns"][:-1] = 0
+    path = write.ply(fields)
+    with pytest.raises(LidarError, match="No pattern fits"):
+        fit_recording(path, catalog_spec("velodyne-vlp16"))
+    with pytest.raises(LidarError, match="too little to compare: nearly all its points have the same time"):
+        compare_recording(path, load_profile("livox-avia"))
