@@ -102,8 +102,9 @@ def _measure(found: Survey, numbered: dict[int, Scan], points: int | None, track
     if not step_deg > abs(sweep.deg_per_ns) * cycle_ns / 10:
         raise NoFit("its azimuths stand still from one firing to the next")
     time_ns, time_miss_ns = firing_times_ns(sample, rings, list(tracks.values()), cycle_ns)
-    if tracked is None and np.isnan(time_ns[sample.ring]).any():
-        # Under an open sky, the fullest ring may be one that sits out every other firing.
+    if tracked is None and time_miss_ns[sample.ring].max() > cycle_ns / 8:
+        # Under an open sky, the fullest ring may be one that sits out every other firing. Others then fire
+        # at two opposite places in its cycle.
         unsteadiest = int(sample.ring[time_miss_ns[sample.ring].argmax()])
         if _fires_twice(scans[0], unsteadiest, cycle_ns):
             return _measure(found, numbered, points, unsteadiest)
@@ -148,7 +149,7 @@ def _fullest_ring(scan: Scan) -> int:
 
 
 def _fires_twice(scan: Scan, ring: int, cycle_ns: float) -> bool:
-    time_ns = follow(scan, ring, True).time_ns
+    time_ns = np.unique(scan.time_ns[scan.channel == ring])
     return bool(np.count_nonzero(time_ns[2:] - time_ns[:-2] < 1.25 * cycle_ns) >= _FEWEST_FIRINGS)
 
 

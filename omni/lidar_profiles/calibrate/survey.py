@@ -14,7 +14,7 @@ from .recording import Recording, Scan
 FIRST_SCANS = 4  # kept side by side, as a pattern that never repeats needs
 _SPREAD_SCANS = 4
 _SPARSE = 0.25  # of the fullest scan's points
-_WHOLE = 0.99  # of the other scans' length
+_WHOLE = 0.99  # of the next scan's length
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Survey:
         for count in (1, 2, 3, 4):
             scans = self.steps_s * count / step_s
             if np.mean(np.abs(scans - np.rint(scans)) < 0.05) > 0.9:
-                return count if step_s / count > 0.9 * (self.span_s or self.steps_s.min()) else 1
+                return count if count == 1 or step_s / count > 0.9 * (self.span_s or self.steps_s.min()) else 1
         return 1
 
     def rate_hz(self, is_continuous: bool) -> float | None:
@@ -98,7 +98,7 @@ def survey(recording: Recording) -> Survey:
         recording.wants_points = number + 1 < FIRST_SCANS or not (number + 1) % stride
     first, enough = kept[0], _SPARSE * max(map(len, kept.values()))
     kept = {number: each for number, each in kept.items() if len(each) >= enough}
-    if _starts_late(first, [each for number, each in kept.items() if number]):
+    if (later := next((each for number, each in kept.items() if number), None)) and _starts_late(first, later):
         kept.pop(0, None)
         stamps_s[0] = np.nan
     if 0 not in kept:
@@ -106,13 +106,11 @@ def survey(recording: Recording) -> Survey:
     return Survey(recording, kept, np.array(stamps_s), np.array(returns))
 
 
-def _starts_late(first: Scan, others: list[Scan]) -> bool:
+def _starts_late(first: Scan, later: Scan) -> bool:
     """Whether its time zero is where the recording began, and not where the sensor starts a scan."""
-    if not others:
-        return False
-    if any(each.time_ns is None for each in (first, *others)):
-        return len(first) < 0.9 * min(map(len, others))
-    return bool(first.time_ns.max() < _WHOLE * np.median([each.time_ns.max() for each in others]))
+    if first.time_ns is None or later.time_ns is None:
+        return len(first) < 0.9 * len(later)
+    return bool(first.time_ns.max() < _WHOLE * later.time_ns.max())
 
 
 class NoFit(Exception):
