@@ -170,11 +170,11 @@ def test_point_instancers_nest_and_mask(build, stage):
 
 def test_instances_are_not_copied(build, stage):
     ball = UsdGeom.Sphere.Define(stage, "/Balls/Ball")
-    places = [(3 * x, 3 * y) for x in range(50) for y in range(40)]
-    instancer(stage, "/Balls", [ball.GetPath()], [0] * 2000, [(x, y, 0) for x, y in places])
+    places = [(3 * x, 3 * y) for x in range(90) for y in range(50)]
+    instancer(stage, "/Balls", [ball.GetPath()], [0] * 4500, [(x, y, 0) for x, y in places])
     scene = Scene(stage)
-    assert scene.triangle_count > 100_000_000
-    assert from_above(scene, places).instance.tolist() == list(range(1, 2001))
+    assert scene.triangle_count > 200_000_000  # the limit for what is stored
+    assert from_above(scene, places).instance.tolist() == list(range(1, 4501))
 
 
 def test_broken_instancers_are_reported(build, stage):

@@ -55,8 +55,10 @@ def read_shape(prim: Usd.Prim, metres_per_unit: float, time_code: float) -> tupl
 
 
 def _segments(radius_m: float) -> int:
-    needed = math.pi * math.sqrt(min(radius_m, 1e9) / (2 * _TOLERANCE_M))
-    return min(2 ** math.ceil(math.log2(max(needed, _FEWEST_SEGMENTS))), _MOST_SEGMENTS)
+    """In four steps an octave: like sizes share a mesh, and none has far more triangles than it needs."""
+    needed = max(math.pi * math.sqrt(min(radius_m, 1e9) / (2 * _TOLERANCE_M)), _FEWEST_SEGMENTS)
+    step = 2 ** math.floor(math.log2(needed) - 2)
+    return min(step * math.ceil(needed / step), _MOST_SEGMENTS)
 
 
 @lru_cache(32)
