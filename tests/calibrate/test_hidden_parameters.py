@@ -217,6 +217,8 @@ def test_a_catalog_sensor_fits_back_to_itself(cast, write, assert_same_rays, sen
 
 
 def test_patterns_that_one_beam_table_cannot_hold(cast, write):
-    assert fit_recording(write.rtx(cast(load_profile("hesai-at128"), scans=2))).spec.kind == "frames"
+    fitted = fit_recording(write.rtx(cast(load_profile("hesai-at128"), scans=2)))
+    assert fitted.spec.kind == "frames"
+    assert not any("next scan's shots lie" in each for each in fitted.notes)  # its two scans are the same
     with pytest.raises(LidarError, match=r"take turns.*--like"):
         fit_recording(write.rtx(cast(load_profile("hesai-qt128"), scans=1), name="alternating"))

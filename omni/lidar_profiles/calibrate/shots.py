@@ -119,7 +119,12 @@ def _repeatability(found: Survey, scan: Scan) -> str:
     others = [each for each in found.kept.values() if each.time_ns is not None and each.stamp_s != scan.stamp_s]
     if not others:
         return "no second scan gives a residual"
-    mine = np.column_stack(scan.angles_deg())[_nearest(scan.time_ns, others[0].time_ns)]
+    keys, wanted = (
+        each.time_ns + (0 if each.channel is None else each.channel.astype(float) * _CHANNELS_APART_NS)
+        for each in (scan, others[0])
+    )
+    order = np.argsort(keys)
+    mine = np.column_stack(scan.angles_deg())[order[_nearest(keys[order], wanted)]]
     stray_deg = np.median(np.linalg.norm(wrap_deg(np.column_stack(others[0].angles_deg()) - mine), axis=1))
     if stray_deg > SAME_PATTERN_DEG:
         found.recording.note(
