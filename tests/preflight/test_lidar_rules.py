@@ -65,6 +65,7 @@ CASES = [
     ("unknown-attribute", "warning", ["float C:nearRange = 5"], None),
     ("unknown-attribute", "warning", ["float C:farRangeCm = 3000"], None),
     ("unknown-attribute", "warning", ["float C:startAzimuthOffsetRad = 1.57"], None),
+    ("unknown-attribute", "warning", ["float C:azimuthErrorStdRad = 0.001"], None),
     ("unknown-attribute", "warning", ["float C:minReflectanceRange = 30"], {"minReflectionRangeM": 30}),
     ("blind-zone", "note", ["float C:nearRangeM = 0.3"], None),
     ("blind-zone", "note", ["float C:rangeOffsetM = 5"], None),

@@ -68,7 +68,7 @@ def set_representation(prim: Usd.Prim, form: str, *, target: str | None = None) 
     if record:
         recipe = record.recipe and replace(record.recipe, parameters={**record.recipe.parameters, "form": form})
         written = dict(record.written)
-        if recipe is None or not _has_edited_pattern(raw, record):  # hand edits must go on counting as such
+        if source or recipe is None or not _has_edited_pattern(raw, record):  # hand edits must go on counting as such
             pattern = {each.name for each in raw.attributes() if each.group == PATTERN}
             written = {name: each for name, each in written.items() if name not in pattern}
             written |= fingerprints({each: value for each, value in values.items() if each.group == PATTERN})

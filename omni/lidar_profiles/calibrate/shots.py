@@ -36,7 +36,7 @@ def shot_residuals(scan: Scan, rays: Rays, time_ns: Floats, turn_deg: float = 0)
     if scan.channel is not None and (by_channel := _by_channel(rays)):
         order, keys = by_channel
         channel = scan.channel.astype(np.int64) - (scan.channel.max() > rays.channel.max())  # some count from 1
-        ray = order[_nearest(keys, channel * _CHANNELS_APART_NS + time_ns)]
+        ray = order[_nearest(keys, _shot_keys(channel, time_ns))]
     azimuth_deg, level_m, z_m = scan.polar()
     left_m, up_m = (rays.column(name)[ray] for name in ("horizontal_offset_m", "vertical_offset_m"))
     azimuth_deg = azimuth_deg + turn_deg - np.degrees(np.arcsin(np.clip(left_m / level_m, -1, 1)))
@@ -49,6 +49,11 @@ def shot_residuals(scan: Scan, rays: Rays, time_ns: Floats, turn_deg: float = 0)
     )
 
 
+def _shot_keys(channel: Ints | None, time_ns: Floats) -> Floats:
+    """They rise with the channel and then the time, so they tell apart shots that fire together."""
+    return time_ns if channel is None else channel.astype(float) * _CHANNELS_APART_NS + time_ns
+
+
 def _nearest(ordered: Floats, wanted: Floats) -> Ints:
     return np.searchsorted((ordered[1:] + ordered[:-1]) / 2, wanted)
 
@@ -59,7 +64,7 @@ def _by_channel(rays: Rays) -> tuple[Ints, Floats] | None:
     if len(rays) < 2 or np.mean(np.diff(rays.exact_time_ns) < 100) < 0.1:
         return None
     order = np.argsort(rays.channel, kind="stable")
-    return order, (rays.channel * _CHANNELS_APART_NS + rays.exact_time_ns)[order]
+    return order, _shot_keys(rays.channel, rays.exact_time_ns)[order]
 
 
 def fullest_scan(found: Survey) -> Scan:
@@ -119,10 +124,7 @@ def _repeatability(found: Survey, scan: Scan) -> str:
     others = [each for each in found.kept.values() if each.time_ns is not None and each.stamp_s != scan.stamp_s]
     if not others:
         return "no second scan gives a residual"
-    keys, wanted = (
-        each.time_ns + (0 if each.channel is None else each.channel.astype(float) * _CHANNELS_APART_NS)
-        for each in (scan, others[0])
-    )
+    keys, wanted = (_shot_keys(each.channel, each.time_ns) for each in (scan, others[0]))
     order = np.argsort(keys)
     mine = np.column_stack(scan.angles_deg())[order[_nearest(keys[order], wanted)]]
     stray_deg = np.median(np.linalg.norm(wrap_deg(np.column_stack(others[0].angles_deg()) - mine), axis=1))

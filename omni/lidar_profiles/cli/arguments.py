@@ -47,9 +47,9 @@ def add_output(parser: ArgumentParser, metavar: str, *, required: bool = True) -
     parser.add_argument("-o", "--output", type=Path, metavar=metavar, required=required, help="where to write")
 
 
-def require_new_output(args: Namespace, *inputs: str | Path, instead: str = "") -> None:
-    """For commands whose output holds less than their input."""
-    if realpath(args.output) in map(realpath, inputs):
+def require_new_output(args: Namespace, instead: str = "") -> None:
+    """For commands whose output holds less than their SENSOR."""
+    if realpath(args.output) == realpath(args.sensor):
         raise LidarError(f"{args.output} is also the input, which writing would destroy. Choose another name{instead}.")
 
 

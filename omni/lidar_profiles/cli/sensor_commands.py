@@ -64,7 +64,7 @@ def generate(args: Namespace) -> None:
     from ..api import export_lidar, find_lidars
     from ..usd.stages import USD_SUFFIXES, open_stage
 
-    require_new_output(args, args.sensor, instead=", or change a lidar in place with `update` or `convert`")
+    require_new_output(args, instead=", or change a lidar in place with `update` or `convert`")
     outputs = args.outputs and [name for name in args.outputs.split(",") if name.lower() != "none"]
     profile = sensor_profile(args)
     stage = open_stage(args.sensor) if args.sensor.lower().endswith(USD_SUFFIXES) else None
@@ -78,7 +78,7 @@ def write_rays(args: Namespace) -> None:
     from ..core.ray_files import save_rays
     from ..core.rays import rays
 
-    require_new_output(args, args.sensor)
+    require_new_output(args)
     scan = rays(sensor_profile(args), args.scan)
     save_rays(scan, args.output)
     print(f"Wrote {len(scan):,} rays to {args.output}")
