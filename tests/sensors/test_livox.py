@@ -8,7 +8,7 @@ from pxr import Sdf, Usd
 from omni.lidar_profiles import LidarError, create_lidar, load_profile, read_lidar
 from omni.lidar_profiles.api import add_lidar, inspect_lidar, update_lidar
 from omni.lidar_profiles.api.state_driver import StateDriver, endless_profile
-from omni.lidar_profiles.core.rays import rays
+from omni.lidar_profiles.core.rays import aims, rays
 from omni.lidar_profiles.sensors import build_profile, parse_spec
 
 ELEVATIONS = "omni:sensor:Core:emitterState:s001:elevationDeg"
@@ -80,6 +80,20 @@ def test_the_hap_fires_the_tables_shots(shared, record_property):
     is_matched = miss_deg < 0.02
     record_property("rms_deg_and_unmatched", (np.sqrt(np.mean(miss_deg**2)), np.count_nonzero(~is_matched)))
     assert np.sqrt(np.mean(miss_deg**2)) < 0.002 and is_matched.mean() > 0.9999
+
+
+@pytest.mark.parametrize("sensor", ["livox-mid360", "livox-hap"])
+def test_the_tracers_rays_in_32_bits_are_the_same_shots(sensor):
+    """Some of these scans of the HAP have a shot within rounding of its region's edge."""
+    profile = load_profile(sensor)
+    for number in range(1, 40):
+        exact, quick = rays(profile, number), aims(profile, number)
+        assert np.abs(quick.direction.T - exact.direction).max() < 1e-5
+        assert np.array_equal(quick.beam, exact.channel) and np.array_equal(quick.time_ns, exact.time_ns)
+
+
+def test_a_mean_rate_that_the_clocks_do_not_reach_still_fills_each_scan():
+    assert len(rays(load_profile("livox-hap", shot_rate_hz=540_000), 3)) == 54_000
 
 
 def test_the_hap_is_denser_in_its_region_of_interest():

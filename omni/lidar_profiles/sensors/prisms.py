@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.beams import COLUMNS, Beams, Floats, check_emitter_count
+from ..core.beams import COLUMNS, Beams, Floats, Ints, check_emitter_count
 from ..core.errors import LidarError
 from ..core.parameter import Parameter
 from ..core.profile import MAX_STATES
@@ -45,32 +45,24 @@ class PrismModel:
 
     def beams(self, scan: int, rate_hz: float) -> Beams:
         first, (time_ns, _, laser) = self._shots(scan, rate_hz)
-        azimuth_deg, elevation_deg = self.angles_deg(first, len(laser))
-        return Beams(azimuth_deg=azimuth_deg, elevation_deg=elevation_deg, time_ns=time_ns, channel=laser)
-
-    def angles_deg(self, first: int, count: int) -> tuple[Floats, Floats]:
-        """The azimuths and elevations of `count` shots, from shot number `first` on."""
-        x, y, z = self._directions(first, count, self._block)
-        # np.degrees takes five times as long.
-        return np.arctan2(y, x) * (180 / math.pi), np.arctan2(z, np.sqrt(x * x + y * y)) * (180 / math.pi)
+        return beams_along(self.directions(first, len(laser), np.float64), time_ns, laser)
 
     def aims(self, scan: int, rate_hz: float) -> Aims:
         first, (_, time_ns, laser) = self._shots(scan, rate_hz)
-        direction = self._directions(first, len(laser), self._single_block)
-        direction /= np.sqrt(np.einsum("ij,ij->j", direction, direction))
-        return Aims(direction, time_ns, laser, (self._lasers,))
+        return Aims(normalised(self.directions(first, len(laser), np.float32)), time_ns, laser, (self.lasers,))
 
-    def _shots(self, scan: int, rate_hz: float) -> tuple[int, "_Schedule"]:
+    def _shots(self, scan: int, rate_hz: float) -> tuple[int, "Schedule"]:
         """The number of the scan's first shot, and the scan's schedule."""
         # States must be of one length, so where a scan holds a fraction of a shot more, that shot is left out.
         shots_per_scan = self.shot_rate_hz / rate_hz
         first, count = math.ceil(scan * shots_per_scan - 1e-6), int(shots_per_scan + 1e-6)
         check_emitter_count(count)
-        lasers, lag = len(self._lasers), max(first - scan * shots_per_scan, 0)
-        return first, _schedule(count, self.shot_rate_hz, lag, first % lasers, lasers)
+        lasers, lag = len(self.lasers), max(first - scan * shots_per_scan, 0)
+        return first, schedule(count, self.shot_rate_hz, lag, first % lasers, lasers)
 
-    def _directions(self, first: int, count: int, block: NDArray[Any]) -> NDArray[Any]:
-        """3 × count, of any length, and as precise as `block`."""
+    def directions(self, first: int, count: int, precision: type) -> NDArray[Any]:
+        """3 × count, of any length, from shot number `first` on."""
+        block: NDArray[Any] = self._single_block if precision is np.float32 else self._block
         # A shot's number is a block's start plus its place in the block, so its wave is a product of two, and a
         # matrix product replaces a sine for every shot and frequency.
         size = block.shape[2]
@@ -80,8 +72,12 @@ class PrismModel:
         starts = (groups[:, None] * self._group).view(float).astype(block.dtype, copy=False)
         return (starts @ block[:, None]).reshape(3, -1)[:, skipped : skipped + count]
 
+    def directions_of(self, shots: Ints) -> Floats:
+        """The same for a few shots that are not in a row."""
+        return np.einsum("sf,fsi->is", self._waves(shots), self.amplitude[:, shots % len(self.lasers)]).real
+
     @cached_property
-    def _lasers(self) -> Beams:
+    def lasers(self) -> Beams:
         return Beams(elevation_deg=np.zeros(self.amplitude.shape[1]))
 
     @cached_property
@@ -105,18 +101,32 @@ class PrismModel:
         return np.exp(2j * np.pi * np.outer(shots / self.shot_rate_hz, self.frequency_hz))
 
 
-class _Schedule(NamedTuple):
+def beams_along(direction: Floats, time_ns: Floats, laser: NDArray[Any]) -> Beams:
+    x, y, z = direction
+    # np.degrees takes five times as long.
+    azimuth_deg, elevation_deg = (
+        np.arctan2(*sides) * (180 / math.pi) for sides in ((y, x), (z, np.sqrt(x * x + y * y)))
+    )
+    return Beams(azimuth_deg=azimuth_deg, elevation_deg=elevation_deg, time_ns=time_ns, channel=laser)
+
+
+def normalised(direction: NDArray[np.float32]) -> NDArray[np.float32]:
+    direction /= np.sqrt(np.einsum("ij,ij->j", direction, direction))
+    return direction
+
+
+class Schedule(NamedTuple):
     time_ns: Floats
     whole_time_ns: NDArray[np.uint32]
     laser: NDArray[np.uint32]
 
 
 @lru_cache(4)
-def _schedule(count: int, shot_rate_hz: float, lag: float, first_laser: int, lasers: int) -> _Schedule:
+def schedule(count: int, shot_rate_hz: float, lag: float, first_laser: int, lasers: int) -> Schedule:
     """At most rates it is the same for all scans. `lag` is the share of a shot by which the first is late."""
     time_ns = (np.arange(count) + lag) * (1e9 / shot_rate_hz)
     laser = np.arange(first_laser, first_laser + count, dtype=np.uint32) % np.uint32(lasers)
-    return _Schedule(time_ns, np.rint(time_ns).astype(np.uint32), laser)
+    return Schedule(time_ns, np.rint(time_ns).astype(np.uint32), laser)
 
 
 def _prisms(values: Values) -> PrismModel:

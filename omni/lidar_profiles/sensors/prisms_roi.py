@@ -6,15 +6,17 @@ faster one if it points inside. The directions are the Fourier terms of `prisms`
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.beams import Beams, Floats, check_emitter_count
+from ..core.beams import Beams, check_emitter_count
 from ..core.errors import LidarError
 from ..core.parameter import Parameter
+from ..core.rays import Aims
 from .kind import Values
-from .prisms import PRISMS, PrismModel
+from .prisms import PRISMS, PrismModel, Schedule, beams_along, normalised, schedule
 
 _PARAMETERS = (
     Parameter("outer_shot_rate_hz", "Outer shot rate", float, "Hz", 1, 1e8, help="Outside the region of interest."),
@@ -24,6 +26,7 @@ _PARAMETERS = (
 )
 _MOST_SPEED_UP = 10
 _SPARE_SHOTS = 128  # each crossing of the region's edge can lose a shot
+_ROUNDING = 1e-5  # of a direction in 32 bits, with room to spare
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,28 +42,49 @@ class RoiModel:
         return self.outer.stored_scans
 
     def beams(self, scan: int, rate_hz: float) -> Beams:
+        direction, laser = self._fired(scan, rate_hz, np.float64)
+        return beams_along(direction, self._schedule(len(laser)).time_ns, laser)
+
+    def aims(self, scan: int, rate_hz: float) -> Aims:
+        direction, laser = self._fired(scan, rate_hz, np.float32)
+        return Aims(normalised(direction), self._schedule(len(laser)).whole_time_ns, laser, (self.outer.lasers,))
+
+    def _schedule(self, count: int) -> Schedule:
         """States must be of one length, so each scan has the mean number of shots, evenly timed."""
+        return schedule(count, self.shot_rate_hz, 0, 0, 1)
+
+    def _fired(self, scan: int, rate_hz: float, precision: type) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The directions and lasers of a scan's shots."""
         count = int(self.shot_rate_hz / rate_hz + 1e-6)
         check_emitter_count(count)
-        start_s, duration_s = scan / rate_hz, (1.02 * count + _SPARE_SHOTS) / self.outer.shot_rate_hz
-        outer, inner = (_shots(clock, start_s, duration_s) for clock in (self.outer, self.inner))
-        fired = np.hstack([outer[:, ~self._is_inside(outer, 0)], inner[:, self._is_inside(inner, self.margin_deg)]])
-        if fired.shape[1] < count:
-            raise LidarError(f"The clocks fire fewer than {count:,} shots in a scan; lower shot_rate_hz.")
-        _, azimuth_deg, elevation_deg, laser = fired[:, np.argsort(fired[0], kind="stable")[:count]]
-        time_ns = np.arange(count) * (1e9 / self.shot_rate_hz)
-        return Beams(azimuth_deg=azimuth_deg, elevation_deg=elevation_deg, time_ns=time_ns, channel=laser)
+        for slowest_hz in (self.shot_rate_hz, self.outer.shot_rate_hz):  # the first is nearly always enough
+            start_s, duration_s = scan / rate_hz, (1.02 * count + _SPARE_SHOTS) / slowest_hz
+            outer, inner = (self._offered(clock, start_s, duration_s, precision) for clock in (self.outer, self.inner))
+            time_s, direction, laser = (np.concatenate(both, axis=-1) for both in zip(outer, inner, strict=True))
+            if len(time_s) >= count:
+                order = np.argsort(time_s, kind="stable")[:count]
+                return direction.take(order, axis=1), laser.take(order)
+        raise LidarError(f"The clocks fire fewer than {count:,} shots in a scan; lower shot_rate_hz.")
 
-    def _is_inside(self, shots: Floats, margin_deg: float) -> NDArray[np.bool_]:
-        (_, azimuth_deg, elevation_deg, _), (width_deg, height_deg) = shots, self.roi_fov_deg
-        return (abs(azimuth_deg) < width_deg / 2 + margin_deg) & (abs(elevation_deg) < height_deg / 2 + margin_deg)
+    def _offered(self, clock: PrismModel, start_s: float, duration_s: float, precision: type) -> list[NDArray[Any]]:
+        """The times, directions and lasers of one clock's shots on its own side of the region's edge."""
+        first, end = (math.ceil(time_s * clock.shot_rate_hz - 1e-6) for time_s in (start_s, start_s + duration_s))
+        direction, is_inner = clock.directions(first, end - first, precision), clock is self.inner
+        margin_deg = self.margin_deg if is_inner else 0
+        depth = self._depth(direction, margin_deg)
+        # One shot more or less would shift all later ones, so rounding must not decide on which side it is.
+        close = np.flatnonzero(np.abs(depth) < _ROUNDING * np.abs(clock.amplitude).sum(axis=0).max())
+        depth[close] = self._depth(clock.directions_of(first + close), margin_deg)
+        kept = np.flatnonzero((depth > 0) == is_inner)
+        lasers = len(clock.lasers)
+        laser = (kept.astype(np.uint32) + first % lasers) % lasers
+        return [(first + kept) / clock.shot_rate_hz, direction.take(kept, axis=1), laser]
 
-
-def _shots(clock: PrismModel, start_s: float, duration_s: float) -> Floats:
-    """Time, azimuth, elevation and laser, each a row, of every shot that one clock offers."""
-    first, count = math.ceil(start_s * clock.shot_rate_hz - 1e-6), math.ceil(duration_s * clock.shot_rate_hz)
-    shot = first + np.arange(count)
-    return np.array([shot / clock.shot_rate_hz, *clock.angles_deg(first, count), shot % clock.amplitude.shape[1]])
+    def _depth(self, direction: NDArray[Any], margin_deg: float) -> NDArray[Any]:
+        """Above 0 inside the region."""
+        (x, y, z), (width_rad, height_rad) = direction, (math.radians(fov / 2 + margin_deg) for fov in self.roi_fov_deg)
+        sideways = x * math.sin(width_rad) - np.abs(y) * math.cos(width_rad)
+        return np.minimum(sideways, np.sqrt(x * x + y * y) * math.sin(height_rad) - np.abs(z) * math.cos(height_rad))
 
 
 def _prisms_with_roi(values: Values) -> RoiModel:
