@@ -73,9 +73,9 @@ class BatchEchoes:
 
 
 class Launcher:
-    def __init__(self, profile: Profile, noise: bool, subset: Ints | None = None) -> None:
+    def __init__(self, profile: Profile, noise: bool, subset: Ints | None = None, lidars: int = 1) -> None:
         """`subset` names the only rays to fire, by their places in firing order."""
-        self.profile, self.patterns, self._subset = profile, Patterns(profile, subset), subset
+        self.profile, self.patterns, self._subset = profile, Patterns(profile, subset, lidars), subset
         self._features = Features.of(profile.detector, noise)
         self._uploads: Any = None
 

@@ -17,7 +17,7 @@ from .tables import BEAM, RAY, TILE, empty
 
 TILE_RAYS = 32  # neighbours in tracing order, which search for bodies together
 SPARE_RAYS = 2  # see `Echoes`
-_PACKET_RAYS, _RUN_RAYS = 8, 128
+_PACKET_RAYS = 8
 _WORTH_SORTING = 1.5  # times narrower packets
 _KEPT_RAYS = 4_000_000
 
@@ -50,8 +50,9 @@ class Pattern:
 class Patterns:
     """Keeps the patterns that will come again, and pads all to one length so that one kernel serves them."""
 
-    def __init__(self, profile: Profile, subset: Ints | None = None) -> None:
+    def __init__(self, profile: Profile, subset: Ints | None = None, lidars: int = 1) -> None:
         self._profile, self._subset = profile, subset
+        self._is_used_once = bool(profile.model) and lidars == 1
         self._kept: dict[int, Pattern] = {}
         self._last_beams: tuple[tuple[Beams, ...], Any] = ((), None)  # and their table
         self.ray_count = most_rays(profile) if subset is None else len(subset)
@@ -64,9 +65,9 @@ class Patterns:
 
     @property
     def _sorts(self) -> bool:
-        """A planar lidar fires its neighbours in a row, and so does one that draws a curve."""
+        """A planar lidar fires its neighbours in a row. Sorting costs more than it saves one lidar in one scan."""
         in_firing_order, when_sorted = self._widths_rad
-        return in_firing_order > _WORTH_SORTING * when_sorted
+        return in_firing_order > _WORTH_SORTING * when_sorted and not self._is_used_once
 
     @property
     def packet_rad(self) -> float:
@@ -107,9 +108,9 @@ class Patterns:
         if not self._sorts:
             return Pattern(fired, rays, rays, beams)
         order = np.concatenate([_sorted_order(*aimed.direction), np.arange(fired, len(rays))])
-        # Runs of rays go in firing order, so that their results are written near each other.
-        runs = order[: fired // _RUN_RAYS * _RUN_RAYS].reshape(-1, _RUN_RAYS)
-        runs[:] = runs[np.argsort(runs[:, 0])]
+        # Tiles go in firing order, so that their results are written near each other.
+        tiles = order[: fired // TILE_RAYS * TILE_RAYS].reshape(-1, TILE_RAYS)
+        tiles[:] = tiles[np.argsort(tiles[:, 0])]
         return Pattern(fired, rays, rays.take(order, out=empty(len(rays), RAY), mode="clip"), beams)
 
 

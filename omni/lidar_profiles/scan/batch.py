@@ -1,7 +1,7 @@
 """Any number of lidars of one model, stepped from arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -67,7 +67,8 @@ class LidarBatch:
         self.rays: Ints = np.arange(pattern_rays) if rays is None else checked_subset(rays, pattern_rays)
         check_slot_count(self.count, len(self.rays), 1)
         self._environments: Ints = checked_environments(environments, self.count, "lidar")
-        self._launcher: Launcher = Launcher(self.profile, self.noise, None if rays is None else self.rays.copy())
+        subset = None if rays is None else self.rays.copy()
+        self._launcher: Launcher = Launcher(self.profile, self.noise, subset, self.count)
 
     def scan(self, poses: ArrayLike, index: int = 0, *, previous: ArrayLike | None = None) -> "Scans":
         """`poses` are count × 4 × 4, rigid, from each sensor frame to the world in metres.
@@ -86,8 +87,8 @@ class LidarBatch:
         scene.update()
         interval = scene.interval(index / self.profile.rate_hz, duration_s if self.motion == "stage" else 0)
         during = scene.during(interval)
-        step = Step(during.world, during.moving, index, start, paths, f"{self.seed} batch", self._environments)
-        step = replace(step, skewed=previous is not None)
+        noise_name, skewed = f"{self.seed} batch", previous is not None
+        step = Step(during.world, during.moving, index, start, paths, noise_name, self._environments, skewed)
         return Scans(self._launcher, self._launcher.echoes(step), scene.instances)
 
 

@@ -148,8 +148,8 @@ class Scanner:
         else:
             path = mount.path(interval)
         during = scene.during(interval, ride)
-        step = Step(during.world, during.moving, index, pose[None], path, f"{self.seed} {self.path}")
-        step = replace(step, skewed=velocity is not None or span_s > 0)
+        noise_name, skewed = f"{self.seed} {self.path}", velocity is not None or span_s > 0
+        step = Step(during.world, during.moving, index, pose[None], path, noise_name, skewed=skewed)
         return PreparedScan(self._launcher, step, self._lidar.output, scene.instances)
 
     def _times_s(self, index: int) -> tuple[float, float]:
