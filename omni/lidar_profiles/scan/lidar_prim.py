@@ -9,12 +9,13 @@ from ..api import endless_profile
 from ..core.beams import Floats
 from ..core.errors import LidarError
 from ..core.parameter import Parameter
+from ..core.poses import inverse, pose_from
 from ..core.profile import Profile
 from ..engine.launcher import Output
+from ..usd.links import rpy_matrix
 from ..usd.raw import RawLidar
 from ..usd.read import unread
 from .skipped import Skipped
-from .xform_ops import to_numpy
 
 FRAME = Parameter("frame", "Output frame", str, choices=("sensor", "world", "custom"))
 _COMPENSATION = Parameter("outputMotionCompensationState", "", str, choices=("noncompensated", "compensated"))
@@ -51,5 +52,4 @@ def _to_custom(raw: RawLidar) -> Floats:
     values = raw["custom_frame"]
     if values.shape != (6,) or values.dtype.kind not in "fiu" or not np.isfinite(values).all():
         raise LidarError(f"{raw.attribute('custom_frame').name} is {values}; give x, y, z, roll, pitch and yaw.")
-    roll, pitch, yaw = (Gf.Rotation(Gf.Vec3d.Axis(axis), float(np.degrees(values[3 + axis]))) for axis in range(3))
-    return to_numpy([Gf.Matrix4d(roll * pitch * yaw, Gf.Vec3d(*values[:3].tolist())).GetInverse()])[0]
+    return inverse(pose_from(rpy_matrix(np.degrees(values[3:].astype(float)).tolist()).T, values[:3]))
