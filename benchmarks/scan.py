@@ -1,6 +1,6 @@
 """Scanner beside Open3D; prints the tables of docs/benchmarks.md.
 
-python -m benchmarks.scan [scans] [overhead] [loading] [edits] [memory]
+python -m benchmarks.scan [scans] [loading] [edits] [memory]
 """
 
 import logging
@@ -20,9 +20,10 @@ from .scan_peers import Open3dScanner, Open3dScene, cast_alone, generated_meshes
 
 LIDAR = "/Car/Lidar"
 OS1 = ("ouster-os1-128", {"mode": "2048x10"})
+HAP = ("livox-hap", {})
 SMALL = [("sick-tim781", {}), ("livox-mid360", {})]
 CASES = {
-    "town": [OS1, ("velodyne-alpha-prime", {}), ("velodyne-vlp16", {}), ("blickfeld-cube1", {}), *SMALL],
+    "town": [OS1, ("velodyne-alpha-prime", {}), ("velodyne-vlp16", {}), ("blickfeld-cube1", {}), HAP, *SMALL],
     "warehouse": [OS1, ("hesai-xt32", {}), *SMALL],
     "forest": [OS1, ("livox-avia", {}), *SMALL],
     "tunnel": [OS1, *SMALL],
@@ -30,6 +31,7 @@ CASES = {
     "traffic": [OS1],
     "convoy": [OS1],
 }
+_SCANS = 24  # once along the road and back
 STILL = ("town", "warehouse", "forest", "tunnel", "plant")
 
 logging.disable()  # notes on what a prim can hold do not concern a scan with profile=
@@ -42,7 +44,8 @@ def mounted(stage, sensor, parameters):
 
 
 def scans():
-    print("| Stage | Sensor | Rays | Scanner, ms | Open3D + NumPy, ms | Ratio |\n|---|---|--:|--:|--:|--:|")
+    print("| Stage | Sensor | Rays | Scanner, ms | Open3D + NumPy, ms | Ratio | Cast alone, ms | Scanner over it |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     for name, sensors in CASES.items():
         stage = getattr(scan_stages, name)()
         peer_scene = Open3dScene(generated_meshes(stage))
@@ -50,20 +53,16 @@ def scans():
             profile = mounted(stage, sensor, parameters)
             scanner = Scanner(stage, LIDAR, profile=profile)
             peer = Open3dScanner(peer_scene, stage.GetPrimAtPath(LIDAR), profile)
-            ours, theirs = medians_ms([scanner.scan, peer.scan], rounds=4)
-            print(f"| {name} | `{sensor}` | {len(peer.rays):,} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} |")
+            casts = [_cast_of(scanner, peer, index) for index in range(_SCANS)]
+            jobs = [scanner.scan, peer.scan, lambda index, casts=casts: casts[index](index)]
+            ours, theirs, alone = medians_ms([lambda index, job=job: job(index % _SCANS) for job in jobs], rounds=6)
+            times = f"{ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} | {alone:.2f} | {ours / alone:.2f}"
+            print(f"| {name} | `{sensor}` | {len(peer.rays):,} | {times} |")
 
 
-def overhead():
-    print("| Stage | Scanner, ms | Its cast alone, ms | Ratio |\n|---|--:|--:|--:|")
-    for name in STILL:
-        stage = getattr(scan_stages, name)()
-        profile = mounted(stage, *OS1)
-        scanner = Scanner(stage, profile=profile)
-        peer = Open3dScanner(Open3dScene(generated_meshes(stage)), stage.GetPrimAtPath(LIDAR), profile)
-        scanner.scan(6), peer.scan(6)  # both stay at this scan, in the middle of the road
-        ours, alone = medians_ms([lambda _, scanner=scanner: scanner.scan(6), cast_alone(scanner, peer.rays, 0)], 8)
-        print(f"| {name} | {ours:.1f} | {alone:.1f} | {ours / alone:.2f} |")
+def _cast_of(scanner, peer, index):
+    scanner.scan(index), peer.scan(index)
+    return cast_alone(scanner, peer.rays, index)
 
 
 def loading():
@@ -151,4 +150,4 @@ def memory():
 
 
 if __name__ == "__main__":
-    run_tables([scans, overhead, loading, edits, memory], sys.argv[1:])
+    run_tables([scans, loading, edits, memory], sys.argv[1:])
