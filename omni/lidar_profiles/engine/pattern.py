@@ -77,7 +77,9 @@ class Patterns:
     def of(self, scan: int) -> Pattern:
         profile = self._profile
         if profile.model or drifts(profile):
-            return self._pattern(self._aims(scan))
+            if scan not in self._kept:  # a preview asks for the same scan again and again
+                self._kept = {scan: self._pattern(self._aims(scan))}
+            return self._kept[scan]
         key = 0 if profile.rotation else scan // profile.state_step % len(profile.states)
         if (pattern := self._kept.get(key)) is None:
             pattern = self._pattern(self._aims(scan))
