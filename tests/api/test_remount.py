@@ -1,11 +1,20 @@
 """The range offset follows a lidar into and out of a housing."""
 
 import math
+from dataclasses import replace
 
 import pytest
 from pxr import Usd, UsdGeom
 
-from omni.lidar_profiles.api import add_lidar, load_profile, read_lidar, read_mount, remount_lidar, update_lidar
+from omni.lidar_profiles.api import (
+    add_lidar,
+    inspect_lidar,
+    load_profile,
+    read_lidar,
+    read_mount,
+    remount_lidar,
+    update_lidar,
+)
 from omni.lidar_profiles.cli import main
 from omni.lidar_profiles.core.errors import LidarError
 
@@ -71,3 +80,26 @@ def test_a_lidar_that_does_not_work_can_still_be_moved(lidar, stage):
     lidar.GetAttribute("omni:sensor:Core:farRangeM").Set(0)
     remount_lidar(lidar, position_m=(0, 0, 0.2))
     assert read_mount(stage.GetPrimAtPath(LIDAR)).position_m == (0, 0, 0.2)
+
+
+def test_a_new_sensor_gets_its_own_offset(lidar, stage):
+    remount_lidar(lidar, load_profile("rplidar-a3"), position_m=(0.03, 0, 0))
+    assert offset_m(stage) == pytest.approx(math.hypot(0.08, 0.05), abs=0.002)
+    assert inspect_lidar(stage.GetPrimAtPath(LIDAR)).hand_edits == ()
+
+
+def test_a_profile_without_a_recipe_is_followed_too(lidar, stage):
+    stage.RemovePrim(LIDAR)
+    add_lidar(stage, LIDAR, replace(load_profile("rplidar-a1"), name="Mine"))
+    assert offset_m(stage) == pytest.approx(CORNER_M, abs=0.002)
+    remount_lidar(stage.GetPrimAtPath(LIDAR), position_m=(0, 0, 0.2))
+    assert offset_m(stage) == 0
+
+
+def test_a_housing_below_the_lidar_is_where_usd_draws_it(lidar, stage):
+    """It goes along only where the lidar's schema is registered."""
+    stage.RemovePrim("/Robot/Housing")
+    UsdGeom.Cube.Define(stage, f"{LIDAR}/Housing").CreateSizeAttr(0.1)
+    remount_lidar(lidar, position_m=(2, 0, 0))
+    cube = UsdGeom.XformCache().GetLocalToWorldTransform(stage.GetPrimAtPath(f"{LIDAR}/Housing"))
+    assert offset_m(stage) == pytest.approx(CORNER_M if cube.ExtractTranslation()[0] else 0, abs=0.002)

@@ -16,7 +16,7 @@ from ..usd.axes import needs_turn_for_scene, turn_for_scene
 from ..usd.detection import stage_runtime
 from ..usd.edits import reversible
 from ..usd.legacy import CAMERA_TYPE, PHYSX_TYPE, legacy_config
-from ..usd.migrate import migrate
+from ..usd.migrate import Translation, migrate, translate
 from ..usd.missing import ancestors, missing_at
 from ..usd.models import WPM_MODEL
 from ..usd.products import variables
@@ -131,7 +131,13 @@ def _plan_for_lidar(raw: RawLidar, request: Request) -> Plan:
     if not raw.is_core:
         return Plan([f"It was left alone: this release does not know its lidar model, {raw.model}."], is_left=True)
     if runtime is not raw.runtime or (request.form and request.form != read_profile(raw).form):
-        return Plan(apply=partial(_convert_core, source=raw.runtime, runtime=runtime, form=request.form))
+        # Done ahead where it can be, so that the step that writes is short.
+        translation = translate(raw, runtime) if runtime is not raw.runtime and request.form != ROTARY else None
+        return Plan(
+            apply=partial(
+                _convert_core, source=raw.runtime, runtime=runtime, form=request.form, translation=translation
+            )
+        )
     if request.target and needs_turn_for_scene(raw.prim, runtime):
         return Plan(apply=partial(_turn_upright, runtime=runtime))
     return Plan([f"It is already {request.form + ' and ' if request.form else ''}for {runtime.id}."], is_done=True)
@@ -162,6 +168,7 @@ def _convert_core(
     source: Runtime,
     runtime: Runtime,
     form: str | None,
+    translation: Translation | None,
 ) -> list[str]:
     stage, path, before, notes = prim.GetStage(), prim.GetPath(), RawLidar(prim, source.id), []
 
@@ -175,10 +182,9 @@ def _convert_core(
         notes += set_form(form, source)
     if runtime is not source:
         with editing_lidar(prim := stage.GetPrimAtPath(path), _outputs(products)) as undo:
-            notes += [
-                f"Moved from {source.id} to {runtime.id}.",
-                *migrate(RawLidar(prim, source.id), runtime, products),
-            ]
+            raw = RawLidar(prim, source.id) if form == ROTARY else before
+            notes.append(f"Moved from {source.id} to {runtime.id}.")
+            notes += migrate(raw, runtime, translation or translate(raw, runtime), products)
         keep_undo(undo)
     if form and form != ROTARY:
         notes += set_form(form, runtime)

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
 from ..core.profile import FORM
+from ..core.steps import Steps, finish
 from ..sensors import Spec
 from ..usd.edits import Edit, require_editable, reversible
 from ..usd.legacy import physx_reader_targets
@@ -21,6 +23,8 @@ from ..usd.variant_lidars import Place, Variants, is_any_lidar
 from ..usd.variant_values import edit_in_turn
 from .conversion import Apply, KeepUndo, Plan, Request, changes, plan_for
 from .robots import mount_robot_lidars
+
+_PRIMS_A_STEP = 100
 
 
 def convert_stage(
@@ -42,6 +46,23 @@ def convert_stage(
     below the prim `robot`. `replace_stock` replaces Isaac Sim's stock lidars with the catalog's, and `replace` gives
     the lidar at each path another sensor.
     """
+    options: dict[str, Any] = {"form": form, "target": target, "source": source, "legacy_profiles": legacy_profiles}
+    options |= {"sensors_from": sensors_from, "robot": robot, "replace_stock": replace_stock, "replace": replace}
+    return finish(convert_in_steps(stage, **options))
+
+
+def convert_in_steps(
+    stage: Usd.Stage,
+    *,
+    form: str | None = None,
+    target: str | None = None,
+    source: str | None = None,
+    legacy_profiles: str | Path | None = None,
+    sensors_from: str | Path | None = None,
+    robot: str | None = None,
+    replace_stock: bool = False,
+    replace: Mapping[str, str | Path | Spec] | None = None,
+) -> Steps[Edit]:
     require_editable(stage)
     form = form and FORM.parse(form)
     target, source = (name and runtime_for(name).id for name in (target, source))
@@ -56,7 +77,9 @@ def convert_stage(
         conversion = _Conversion(stage, undo_steps)
         replacements = {_prim_path(path): sensor for path, sensor in (replace or {}).items()}
         request = Request(form, target, source, legacy_profiles, replace_stock, replacements, conversion.aimed_at)
-        conversion.run(request, skipped={edit.path for edit in mounted if edit.notes})
+        for _ in conversion.run(request, skipped={edit.path for edit in mounted if edit.notes}):
+            if not (mounted or conversion.has_converted):  # from the first write on, it is all one step
+                yield
         if not (mounted or conversion.has_converted):
             _require_something_to_convert(request, conversion)
         notes = [*(f"{edit.path}: {note}" for edit in mounted for note in edit.notes), *conversion.notes]
@@ -76,16 +99,23 @@ class _Conversion:
         self._products: dict[Sdf.Path, list[Sdf.Path]] = defaultdict(list)  # by the prim that they are aimed at
         self._readers: dict[Sdf.Path, list[Sdf.Path]] = defaultdict(list)  # of PhysX lidars, likewise
         self._missing: list[MissingAsset] = []
-        owners = []
-        for prim in stage_prims(stage.GetPseudoRoot()):
+
+    def _survey(self) -> Steps[None]:
+        stage, owners, outputs = self._stage, [], []
+        for count, prim in enumerate(stage_prims(stage.GetPseudoRoot()), 1):
             self._gather(prim)
             if prim.HasVariantSets():
                 owners.append(prim)
+            if count % _PRIMS_A_STEP == 0:
+                yield
+        for products in self._products.values():
+            outputs += _with_variables(stage, products)
+            yield
         # Whoever edits inside a variant means that variant alone.
-        owners = owners if stage.GetEditTarget().GetMapFunction().isIdentity else []
-        self._variants = Variants(stage, owners, _with_variables(stage, *self._products.values()))
+        self._variants = Variants(stage, owners if stage.GetEditTarget().GetMapFunction().isIdentity else [], outputs)
 
-    def run(self, request: Request, skipped: set[Sdf.Path]) -> None:
+    def run(self, request: Request, skipped: set[Sdf.Path]) -> Steps[None]:
+        yield from self._survey()
         places: dict[Sdf.Path, list[Place]] = defaultdict(list)
         for place in self._variants.places():
             places[place.path].append(place)
@@ -99,7 +129,8 @@ class _Conversion:
         converted: list[RawLidar] = []
         # A lidar that references another goes first, while that one is still as it was.
         for path in sorted(places, key=lambda path: -self._depth(path)):
-            if path not in skipped and self._convert(places[path], request) and not places[path][0].selections:
+            is_changed = path not in skipped and (yield from self._convert(places[path], request))
+            if is_changed and not places[path][0].selections:
                 converted += map(RawLidar, find_lidars(self._stage, path)[:1])
         for after in converted:
             if any(changes(after, RawLidar(self._stage.GetPrimAtPath(after.path), after.runtime.id))):
@@ -127,12 +158,13 @@ class _Conversion:
     def _depth(self, path: Sdf.Path) -> int:
         return len(prim.GetPrimStack()) if (prim := self._stage.GetPrimAtPath(path)) else 0
 
-    def _convert(self, places: Sequence[Place], request: Request) -> bool:
+    def _convert(self, places: Sequence[Place], request: Request) -> Steps[bool]:
         """One lidar, in all its places. Returns whether it changed."""
         plans: dict[Place, Plan] = {}
         for place in places:
             with _blaming(place):
                 plans[place] = plan_for(self._prim(place), request)
+        yield
         notes = {place: list(plan.notes) for place, plan in plans.items()}
         due = {place: plan.apply for place, plan in plans.items() if plan.apply}
         if due:
@@ -195,8 +227,8 @@ def _blaming(place: Place) -> Iterator[None]:
         raise LidarError(f"No lidar was converted, because of {place.spec_path}: {error}") from error
 
 
-def _with_variables(stage: Usd.Stage, *products: Sequence[Sdf.Path]) -> list[Sdf.Path]:
-    prims = [stage.GetPrimAtPath(path) for paths in products for path in paths]
+def _with_variables(stage: Usd.Stage, products: Sequence[Sdf.Path]) -> list[Sdf.Path]:
+    prims = map(stage.GetPrimAtPath, products)
     return [prim.GetPath() for product in prims if product for prim in (product, *variables(product))]
 
 

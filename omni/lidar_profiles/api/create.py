@@ -4,31 +4,33 @@ import logging
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from pxr import Sdf, Tf, Usd, UsdGeom
 
+from ..core.beams import Floats
 from ..core.errors import LidarError
 from ..core.profile import Profile
-from ..core.steps import finish
+from ..core.steps import Steps, finish
 from ..preflight import require_sound
 from ..sensors.library import table_cautions
 from ..usd.author import set_values
 from ..usd.detection import stage_runtime
-from ..usd.edits import Edit, prim_spec, require_editable, reversible
+from ..usd.edits import Edit, nearest_prim, prim_spec, require_editable, reversible
 from ..usd.guard import protect_inputs
-from ..usd.housing import find_housing
+from ..usd.housing import Seat
 from ..usd.links import link_frame, mounted_matrix
 from ..usd.migrate import carried_settings
 from ..usd.missing import MAP_HINT, missing_for
-from ..usd.mounting import set_transform
+from ..usd.mounting import set_transform, world_matrix
 from ..usd.products import define
 from ..usd.raw import RawLidar
-from ..usd.runtimes import Runtime, runtime_for
+from ..usd.runtimes import runtime_for
 from ..usd.stages import save_stage
 from ..usd.surroundings import Surroundings
-from ..usd.write import define_lidar
+from ..usd.write import define_lidar, prepare_to_write
 from .mount import Triple, parse_mount
-from .update import update_lidar
+from .range_offset import cleared
 
 _log = logging.getLogger("omni.lidar_profiles")
 
@@ -68,10 +70,33 @@ def add_lidar(
     upright: bool = False,
 ) -> Edit:
     """`create_lidar`, returning its notes and its undo."""
+    options: dict[str, Any] = {"position_m": position_m, "rpy_deg": rpy_deg, "upright": upright}
+    return finish(add_in_steps(stage, path, profile, target=target, outputs=outputs, **options))
+
+
+def add_in_steps(
+    stage: Usd.Stage,
+    path: str | Sdf.Path,
+    profile: Profile,
+    *,
+    target: str | None,
+    outputs: Sequence[str] | None,
+    position_m: Triple,
+    rpy_deg: Triple,
+    upright: bool,
+) -> Steps[Edit]:
     _require_profile(profile)
     path, mount = _free_path(stage, path), parse_mount(position_m, rpy_deg)
     runtime = stage_runtime(stage, target)
     undefined = [step for step in path.GetPrefixes() if not ((prim := stage.GetPrimAtPath(step)) and prim.IsDefined())]
+
+    def transform_on(link: Usd.Prim) -> Floats:
+        return mounted_matrix(link, link_frame(link, upright=upright), mount, profile.front_azimuth_deg, runtime)
+
+    link = nearest_prim(stage, path)  # any prims that are missing between them will have no transform
+    seat = Seat(path, transform_on(link) @ world_matrix(link), runtime)
+    profile, housing_notes = yield from cleared(seat, profile, Surroundings(stage))
+    yield from prepare_to_write(profile, runtime)
     with reversible(stage, undefined[:1]) as undo:
         _require_parent(stage, path.GetParentPath())
         for ancestor in undefined[:-1]:
@@ -79,11 +104,8 @@ def add_lidar(
         notes = define_lidar(stage, path, profile, runtime, outputs)
         if not stage.GetPrimAtPath(path):
             raise LidarError(f"{path} would lie under an inactive or unloaded prim; choose another parent.")
-        link = stage.GetPrimAtPath(path.GetParentPath())
-        frame = link_frame(link, upright=upright)
-        set_transform(prim_spec(stage, path), mounted_matrix(link, frame, mount, profile.front_azimuth_deg, runtime))
-        notes += clear_housing(stage.GetPrimAtPath(path), profile, runtime)
-    return Edit(path, (*table_cautions(profile), *notes), undo)
+        set_transform(prim_spec(stage, path), transform_on(stage.GetPrimAtPath(path.GetParentPath())))
+    return Edit(path, (*table_cautions(profile), *notes, *housing_notes), undo)
 
 
 def export_lidar(
@@ -173,17 +195,3 @@ def _require_parent(stage: Usd.Stage, parent: Sdf.Path) -> None:
     if unread := missing_for(found):
         hint = f"It may be in {unread[0].asset}, which could not be read. {MAP_HINT}"
     raise LidarError(f"The lidar's parent does not exist: there is no prim {missing}. {hint}")
-
-
-def clear_housing(prim: Usd.Prim, profile: Profile, runtime: Runtime) -> list[str]:
-    """Give a new lidar the range offset that it needs to see out. Returns a note if it needed one."""
-    if profile.recipe and "range_offset_m" in profile.recipe.parameters:  # the user's own choice
-        return []
-    housing = finish(find_housing(prim, profile, runtime, Surroundings(prim.GetStage())))
-    if housing is None or housing.offset_m is None:
-        return []
-    update_lidar(prim, {"range_offset_m": housing.offset_m})
-    return [
-        f"It is inside {housing.names}, so rangeOffsetM is {housing.offset_m:g}: its rays start just outside that "
-        "housing. Other parts of the robot still block them."
-    ]

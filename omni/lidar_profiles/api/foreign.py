@@ -9,11 +9,13 @@ from pxr import Sdf, Usd
 from ..core.errors import LidarError
 from ..core.forms import in_form
 from ..core.profile import ROTARY, Profile
+from ..core.steps import finish
 from ..preflight import require_sound
 from ..sensors import Spec, build_profile, catalog_spec
 from ..usd.attributes import LIDAR_TYPE, OTHER, OUTPUT, SENSOR
 from ..usd.axes import turn_axes
 from ..usd.encode import AttributeValues
+from ..usd.housing import Seat
 from ..usd.legacy import legacy_config, physx_values
 from ..usd.migrate import carried_settings
 from ..usd.missing import missing_at, stage_prims
@@ -23,10 +25,12 @@ from ..usd.raw import RawLidar, unread_error
 from ..usd.replace import become_lidar, former_attributes
 from ..usd.runtimes import Axes, Runtime
 from ..usd.stock import StockLidar, drop_missing_assets, stock_lidar, stock_named
+from ..usd.surroundings import Surroundings
 from ..usd.wording import short_name, shown
 from ..usd.wpm import read_wpm, wpm_notes
-from .create import clear_housing
+from .range_offset import cleared
 from .resolve import import_sensor, resolve_sensor
+from .update import update_lidar
 
 _ISAAC_AXES: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
 _STOCK_CHILD = "sensor"
@@ -55,9 +59,17 @@ class Replacement:
         notes += become_lidar(stage.GetPrimAtPath(path), self.profile, runtime, self.former, self.settings, products)
         notes += turn_axes(stage.GetPrimAtPath(path), self.axes, runtime)
         if self.profile.recipe:
-            notes += clear_housing(stage.GetPrimAtPath(path), self.profile, runtime)
+            notes += _clear_housing(stage.GetPrimAtPath(path), self.profile, runtime)
         require_sound(stage.GetPrimAtPath(path), runtime.id)
         return notes
+
+
+def _clear_housing(prim: Usd.Prim, profile: Profile, runtime: Runtime) -> list[str]:
+    """After the lidar is written, because only then is its pose known."""
+    profile, notes = finish(cleared(Seat.of(prim, runtime), profile, Surroundings(prim.GetStage())))
+    if notes:
+        update_lidar(prim, {"range_offset_m": profile.detector.range_offset_m})
+    return notes
 
 
 def from_physx(prim: Usd.Prim, form: str | None) -> Replacement:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pxr import Usd, UsdGeom
 
+from ..core.beams import Floats
 from ..core.errors import LidarError
 from ..core.parameter import Parameter
+from ..core.profile import Profile
 from ..usd.edits import Edit, layer_name, prim_spec, reversible
 from ..usd.links import Mount, link_frame, mount_in, mounted_matrix
 from ..usd.mounting import set_transform, world_matrix
@@ -40,22 +42,10 @@ def move_lidar(
 
     `upright` levels the lidar, and measures both from the levelled frame.
     """
-    runtime, front_deg = RawLidar(prim).runtime, _front_deg(prim)
-    stage, path, link = prim.GetStage(), prim.GetPath(), prim.GetParent()
-    if any(op.GetNumTimeSamples() for op in UsdGeom.Xformable(prim).GetOrderedXformOps()):
-        raise LidarError(f"The transform of {path} is animated, and moving it would lose that. Edit its keys instead.")
-    frame, before = link_frame(link, upright=upright), world_matrix(prim)
-    if not np.isfinite(before).all() or np.linalg.det(before) == 0:
-        raise LidarError(f"{path} is scaled to nothing; give it a scale first.")
-    now = mount_in(frame, prim, front_deg, runtime)
-    kept_rpy_deg = (0, 0, now.rpy_deg[2]) if upright else now.rpy_deg
-    mount = parse_mount(
-        now.position_m if position_m is None else position_m, kept_rpy_deg if rpy_deg is None else rpy_deg
-    )
-    local = mounted_matrix(link, frame, mount, front_deg, runtime)
-    local[:3] *= np.linalg.norm(before[:3, :3], axis=1, keepdims=True)  # it keeps its size
-    wanted = local @ world_matrix(link)
-    if np.allclose(wanted, before, rtol=0, atol=1e-7):
+    stage, path, before = prim.GetStage(), prim.GetPath(), world_matrix(prim)
+    local = moved_transform(prim, position_m, rpy_deg, upright)
+    wanted = local @ world_matrix(prim.GetParent())
+    if is_same_place(wanted, before):
         return Edit(path, (), undo=lambda: None)
     with reversible(stage, [path]) as undo:
         spec = prim_spec(stage, path)
@@ -68,6 +58,30 @@ def move_lidar(
                 "have no effect. Author in that layer, or remove its opinion."
             )
     return Edit(path, (), undo)
+
+
+def moved_transform(
+    prim: Usd.Prim, position_m: Triple | None, rpy_deg: Triple | None, upright: bool, becoming: Profile | None = None
+) -> Floats:
+    """The local transform that `move_lidar` would give it, as it is or once it has become another sensor."""
+    runtime, front_deg, path, link = RawLidar(prim).runtime, _front_deg(prim), prim.GetPath(), prim.GetParent()
+    if any(op.GetNumTimeSamples() for op in UsdGeom.Xformable(prim).GetOrderedXformOps()):
+        raise LidarError(f"The transform of {path} is animated, and moving it would lose that. Edit its keys instead.")
+    frame, before = link_frame(link, upright=upright), world_matrix(prim)
+    if not np.isfinite(before).all() or np.linalg.det(before) == 0:
+        raise LidarError(f"{path} is scaled to nothing; give it a scale first.")
+    now = mount_in(frame, prim, front_deg, runtime)
+    kept_rpy_deg = (0, 0, now.rpy_deg[2]) if upright else now.rpy_deg
+    mount = parse_mount(
+        now.position_m if position_m is None else position_m, kept_rpy_deg if rpy_deg is None else rpy_deg
+    )
+    local = mounted_matrix(link, frame, mount, becoming.front_azimuth_deg if becoming else front_deg, runtime)
+    local[:3] *= np.linalg.norm(before[:3, :3], axis=1, keepdims=True)  # it keeps its size
+    return local
+
+
+def is_same_place(to_world: Floats, other: Floats) -> bool:
+    return np.allclose(to_world, other, rtol=0, atol=1e-7)
 
 
 def _listed(numbers: Triple) -> Triple | list[str]:

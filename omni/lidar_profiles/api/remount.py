@@ -3,14 +3,13 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-import numpy as np
 from pxr import Usd
 
 from ..core.errors import LidarError
 from ..core.profile import Profile
-from ..core.steps import finish
+from ..core.steps import Steps, finish
 from ..usd.edits import Edit
-from ..usd.housing import find_housing
+from ..usd.housing import Seat
 from ..usd.links import Mount, link_frame, mount_in
 from ..usd.migrate import carried_settings
 from ..usd.mounting import world_matrix
@@ -19,12 +18,11 @@ from ..usd.read import read_profile
 from ..usd.replace import become_lidar, former_attributes
 from ..usd.surroundings import Surroundings
 from ..usd.variants import editing_lidar
-from .create import clear_housing
+from ..usd.write import prepare_to_write
 from .inspection import inspect_lidar
-from .mount import Triple, move_lidar, read_mount
-from .update import update_lidar
-
-_SAME_OFFSET_M = 1e-6
+from .mount import Triple, is_same_place, move_lidar, moved_transform, read_mount
+from .range_offset import cleared, has_housing_offset, housing_at, housing_note, is_offset_chosen
+from .update import update_in_steps
 
 
 def level_mount(prim: Usd.Prim) -> Mount:
@@ -46,38 +44,67 @@ def remount_lidar(
     An offset of the user's own stays. With a profile it also becomes that sensor, and keeps its path and its output
     settings, so that whatever points at it still does.
     """
-    stage, path, before = prim.GetStage(), prim.GetPath(), world_matrix(prim)
-    notes: list[str] = []
+    return finish(remount_in_steps(prim, profile, position_m=position_m, rpy_deg=rpy_deg, upright=upright))
+
+
+def remount_in_steps(
+    prim: Usd.Prim,
+    profile: Profile | None = None,
+    *,
+    position_m: Triple | None = None,
+    rpy_deg: Triple | None = None,
+    upright: bool = False,
+) -> Steps[Edit]:
+    stage, path, runtime = prim.GetStage(), prim.GetPath(), RawLidar(prim).runtime
+    local = moved_transform(prim, position_m, rpy_deg, upright, becoming=profile)
+    seat = Seat(path, local @ world_matrix(prim.GetParent()), runtime)
+    yield
+    if profile:
+        profile, housing_notes = yield from cleared(seat, profile, Surroundings(stage))
+        yield from prepare_to_write(profile, runtime)
+        edit = _replace_sensor(prim, profile)
+        edit = replace(edit, notes=(*edit.notes, *housing_notes))
+    else:
+        edit = yield from _follow_with_offset(prim, seat)
     with ExitStack() as undoing:
-        if profile:
-            replaced = _replace_sensor(prim, profile)
-            undoing.callback(replaced.undo)
-            notes += replaced.notes
-        prim = stage.GetPrimAtPath(path)
-        had_housing = profile is None and has_housing_offset(prim)
-        undoing.callback(move_lidar(prim, position_m=position_m, rpy_deg=rpy_deg, upright=upright).undo)
-        prim = stage.GetPrimAtPath(path)
-        if had_housing and not np.array_equal(before, world_matrix(prim)):
-            undoing.callback(drop_range_offset(prim).undo)
-        if (moved := _managed_profile(prim)) and not moved.detector.range_offset_m:
-            with editing_lidar(prim) as undo:
-                cleared = clear_housing(prim, moved, RawLidar(prim).runtime)
-            undoing.callback(undo)
-            notes += cleared or (["It has left its housing, so rangeOffsetM is 0 again."] if had_housing else [])
-        return Edit(path, tuple(notes), undoing.pop_all().close)
+        undoing.callback(edit.undo)
+        moved = move_lidar(stage.GetPrimAtPath(path), position_m=position_m, rpy_deg=rpy_deg, upright=upright)
+        undoing.callback(moved.undo)
+        return replace(edit, undo=undoing.pop_all().close)
 
 
-def has_housing_offset(prim: Usd.Prim) -> bool:
-    """Whether its range offset is exactly the one that clears its housing. Any other is the user's own choice."""
-    if not ((profile := _managed_profile(prim)) and profile.detector.range_offset_m):
-        return False
-    sealed = replace(profile, detector=replace(profile.detector, range_offset_m=0))
-    housing = finish(find_housing(prim, sealed, RawLidar(prim).runtime, Surroundings(prim.GetStage())))
-    return bool(housing and abs((housing.offset_m or 0) - profile.detector.range_offset_m) < _SAME_OFFSET_M)
+def drop_housing_offset(prim: Usd.Prim) -> Steps[None]:
+    """Take away a range offset that only clears the lidar's housing."""
+    seat, profile = Seat.of(prim, RawLidar(prim).runtime), _managed_profile(prim)
+    if profile and (yield from has_housing_offset(seat, profile, Surroundings(prim.GetStage()))):
+        yield from _set_offset(prim, None)
 
 
-def drop_range_offset(prim: Usd.Prim) -> Edit:
-    return update_lidar(prim, {"range_offset_m": None if "range_offset_m" in inspect_lidar(prim).parameters else 0})
+def _follow_with_offset(prim: Usd.Prim, seat: Seat) -> Steps[Edit]:
+    """Gives the lidar the range offset for the seat that it is about to take."""
+    unchanged = Edit(seat.path, (), undo=lambda: None)
+    now, surroundings = Seat.of(prim, seat.runtime), Surroundings(prim.GetStage())
+    if not (profile := _managed_profile(prim)):
+        return unchanged
+    yield
+    if profile.detector.range_offset_m and is_same_place(now.to_world, seat.to_world):
+        return unchanged
+    had_housing = yield from has_housing_offset(now, profile, surroundings)
+    if not had_housing and (profile.detector.range_offset_m or is_offset_chosen(profile)):
+        return unchanged
+    if housing := (yield from housing_at(seat, profile, surroundings)):
+        return replace((yield from _set_offset(prim, housing.offset_m)), notes=(housing_note(housing),))
+    if had_housing:
+        note = "It has left its housing, so rangeOffsetM is 0 again."
+        return replace((yield from _set_offset(prim, None)), notes=(note,))
+    return unchanged
+
+
+def _set_offset(prim: Usd.Prim, offset_m: float | None) -> Steps[Edit]:
+    """None takes it out of the lidar's parameters, or makes it 0 if it is not among them."""
+    if offset_m is None and "range_offset_m" not in inspect_lidar(prim).parameters:
+        offset_m = 0
+    return update_in_steps(prim, {"range_offset_m": offset_m})
 
 
 def _replace_sensor(prim: Usd.Prim, profile: Profile) -> Edit:

@@ -31,7 +31,8 @@ def endless_profile(prim: Usd.Prim, *, target: str | None = None) -> Profile:
     authored, record = read_profile(raw), read_record(prim)
     if authored.rotation or not (record and record.recipe):
         return authored
-    if any(each.group == PATTERN for each in hand_edits(raw, record)):
+    is_edited = authored.recipe is None
+    if is_edited and any(each.group == PATTERN for each in hand_edits(raw, record)):
         return authored
     try:
         model = build_profile(recipe_spec(record.recipe), record.recipe.parameters).model

@@ -16,6 +16,7 @@ from ..core.errors import LidarError, require, suggest
 from ..core.parameter import Parameter
 from ..core.profile import Profile
 from ..core.wording import counted
+from ..usd.stage_copy import StageCopy, require_at_rest
 from ..usd.stages import open_stage
 from .bag import Bag
 from .description import describe
@@ -31,7 +32,6 @@ from .options import FRAMES, Options
 from .outputs import Finished, Output
 from .plan import Plan
 from .records import Frame
-from .stage_copy import StageCopy, require_at_rest
 
 _WORKERS = Parameter("workers", "Workers", int, "", 1, 256)
 _OUTPUT_COST = 2 / 3  # of putting a frame into an output such as the bag, beside scanning it; for the progress

@@ -2,7 +2,7 @@
 
 from .check import cautions, cautions_in_steps, check_in_steps, check_stage, require_sound
 from .findings import Finding, Report, Severity
-from .fix import fix_stage, preview_fixes
+from .fix import fix_in_steps, fix_stage, preview_fixes, preview_in_steps
 from .validation import register_validator
 
 __all__ = [
@@ -13,8 +13,10 @@ __all__ = [
     "cautions_in_steps",
     "check_in_steps",
     "check_stage",
+    "fix_in_steps",
     "fix_stage",
     "preview_fixes",
+    "preview_in_steps",
     "register_validator",
     "require_sound",
 ]

@@ -65,15 +65,13 @@ class Survey:
 def survey_stage(root: Usd.Prim, paths: Paths, context_for: ContextFor) -> Steps[Survey]:
     """Of the prims from `root` down."""
     stage = root.GetStage()
-    for path in paths or ():
-        if not (Sdf.Path.IsValidPathString(str(path)) and stage.GetPrimAtPath(path)):
-            raise LidarError(f"There is no prim at {str(path)!r}; give the path of a lidar or of its ancestor.")
+    require_paths(stage, paths)
     prims, mistyped, missing, with_variants = defaultdict(list), [], [], []
     for count, prim in enumerate(stage_prims(root), 1):
         missing += missing_at(prim)
         if (type_name := prim.GetTypeName()) in _GATHERED:
             prims[type_name].append(prim)
-        if type_name in _STAND_INS and prim.HasAttribute(_LIDAR_MARK):
+        if _is_mistyped(prim, type_name):
             mistyped.append(prim)
         if prim.HasVariantSets():
             with_variants.append(prim)
@@ -84,6 +82,21 @@ def survey_stage(root: Usd.Prim, paths: Paths, context_for: ContextFor) -> Steps
         yield
         survey.lidars[prim.GetPath()] = Subject(prim, survey.context)
     return survey
+
+
+def require_paths(stage: Usd.Stage, paths: Paths) -> None:
+    for path in paths or ():
+        if not (Sdf.Path.IsValidPathString(str(path)) and stage.GetPrimAtPath(path)):
+            raise LidarError(f"There is no prim at {str(path)!r}; give the path of a lidar or of its ancestor.")
+
+
+def can_be_fixed(prim: Usd.Prim) -> bool:
+    """Whether it is of a kind that some fix changes."""
+    return (type_name := prim.GetTypeName()) in (LIDAR_TYPE, "RenderProduct") or _is_mistyped(prim, type_name)
+
+
+def _is_mistyped(prim: Usd.Prim, type_name: str) -> bool:
+    return type_name in _STAND_INS and prim.HasAttribute(_LIDAR_MARK)
 
 
 def select(prims: Iterable[Usd.Prim], wanted: Callable[[Usd.Prim], bool]) -> Steps[list[Usd.Prim]]:

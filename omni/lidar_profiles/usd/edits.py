@@ -73,6 +73,11 @@ def prim_spec(stage: Usd.Stage, path: Sdf.Path) -> Sdf.PrimSpec:
     return Sdf.CreatePrimInLayer(target.GetLayer(), target.MapToSpecPath(path))
 
 
+def nearest_prim(stage: Usd.Stage, path: Sdf.Path) -> Usd.Prim:
+    """The prim at `path`, or else its closest ancestor that exists."""
+    return next(prim for each in (*path.GetAncestorsRange(), "/") if (prim := stage.GetPrimAtPath(each)))
+
+
 def layer_name(layer: Sdf.Layer) -> str:
     return layer.GetDisplayName() or "(unsaved)"
 
@@ -83,7 +88,7 @@ def usd_message(error: Tf.ErrorException) -> str:
 
 
 def _spec_path(stage: Usd.Stage, path: Sdf.Path) -> Sdf.Path:
-    nearest = next(prim for each in (*path.GetAncestorsRange(), "/") if (prim := stage.GetPrimAtPath(each)))
+    nearest = nearest_prim(stage, path)
     if nearest.IsInstanceProxy() or nearest.IsInPrototype() or (nearest.IsInstance() and nearest.GetPath() != path):
         raise LidarError(
             f"{path} is inside an instance, which cannot be edited. Open the asset that it comes from, or turn off "

@@ -1,8 +1,10 @@
 """The housing that seals a lidar in, and the range offset that clears it."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
@@ -15,7 +17,7 @@ from ..core.rays import rays
 from ..core.steps import Steps
 from .gprims import read_triangles
 from .links import is_folder
-from .mounting import sensor_axes, world_matrix
+from .mounting import up_axis, world_matrix
 from .runtimes import Runtime
 from .surroundings import Surroundings
 
@@ -38,6 +40,18 @@ class Housing:
         return " and ".join(map(str, self.paths[:2])) + (", and more" if self.paths[2:] else "")
 
 
+class Seat(NamedTuple):
+    """Where a lidar is, or where an edit is about to put it."""
+
+    path: Sdf.Path
+    to_world: Floats  # as `world_matrix` gives it for the prim
+    runtime: Runtime
+
+    @classmethod
+    def of(cls, lidar: Usd.Prim, runtime: Runtime) -> "Seat":
+        return cls(lidar.GetPath(), world_matrix(lidar), runtime)
+
+
 @dataclass(frozen=True, eq=False)
 class _Walls:
     """Triangles in the sensor frame."""
@@ -48,12 +62,10 @@ class _Walls:
     reach_m: Floats  # for each triangle
 
 
-def find_housing(
-    lidar: Usd.Prim, profile: Profile, runtime: Runtime, surroundings: Surroundings
-) -> Steps[Housing | None]:
+def find_housing(seat: Seat, profile: Profile, surroundings: Surroundings) -> Steps[Housing | None]:
     """What surrounds the lidar and stops nearly all its rays, beyond the range offset that it has."""
-    centre_m = np.array([0, 0, profile.states[0].vertical_offset_m.mean()])
-    walls = yield from _read_walls(lidar, runtime, centre_m, surroundings)
+    centre_m = _centre_m(profile)
+    walls = yield from _read_walls(seat, centre_m, surroundings)
     if walls is None:
         return None
 
@@ -74,6 +86,7 @@ def find_housing(
         return None
     shuffled = np.random.default_rng(0).permutation(len(scan))  # every nth ray could be one ring alone
     probes = shuffled[:_PROBES]
+    yield
     crossings = yield from stopped(scan.origin_m[probes], scan.direction[probes])
     if not _is_sealed(crossings, len(probes)):
         return None
@@ -81,6 +94,7 @@ def find_housing(
     crossings = crossings.where(is_housing[crossings.triangle])
 
     # The furthest wall may be a small corner, so many more rays try the triangles that could be further.
+    yield
     furthest_m, spread_m = crossings.range_m.max(), np.linalg.norm(scan.origin_m - centre_m, axis=1).max()
     is_outer = np.linalg.norm(walls.corners_m - centre_m, axis=2).max(axis=1) + spread_m > furthest_m
     outer_m = walls.corners_m[is_housing & is_outer]
@@ -90,6 +104,25 @@ def find_housing(
     counts = np.bincount(walls.gprim[crossings.triangle])
     paths = tuple(walls.paths[index] for index in np.argsort(-counts, kind="stable") if counts[index])
     return Housing(paths, offset_m if offset_m <= min(REACH_ON_ROBOT_M, profile.detector.far_m / 2) else None)
+
+
+def possible_housings(lidar: Usd.Prim, profiles: Sequence[Profile]) -> Steps[list[Sdf.Path]]:
+    """The gprims that `find_housing` may look at for any of these sensors, at any height and tilt in this place."""
+    stage, place = lidar.GetStage(), world_matrix(lidar)[3, :3]
+    margin = (max(abs(_centre_m(profile)[2]) for profile in profiles) + _MARGIN_M) / UsdGeom.GetStageMetersPerUnit(
+        stage
+    )
+    margins = np.where(up_axis(stage), np.inf, margin)
+    return [
+        prim.GetPath()
+        for prim, bounds in (yield from Surroundings(stage).near(lidar.GetPath(), Gf.Vec3d(*place), math.inf))
+        if prim.GetPath().HasPrefix(lidar.GetPath().GetParentPath())
+        or ((np.array(bounds.GetMin()) - margins <= place) & (place <= np.array(bounds.GetMax()) + margins)).all()
+    ]
+
+
+def _centre_m(profile: Profile) -> Floats:
+    return np.array([0, 0, profile.states[0].vertical_offset_m.mean()])
 
 
 def _is_sealed(crossings: Crossings, ray_count: int) -> bool:
@@ -118,26 +151,24 @@ def _housing_triangles(walls: _Walls, crossings: Crossings, ray_count: int, cent
     return np.isin(part, part[crossings.triangle[first]])
 
 
-def _read_walls(
-    lidar: Usd.Prim, runtime: Runtime, centre_m: Floats, surroundings: Surroundings
-) -> Steps[_Walls | None]:
+def _read_walls(seat: Seat, centre_m: Floats, surroundings: Surroundings) -> Steps[_Walls | None]:
     """The gprims whose bounds hold the lidar, and those close to it on its own link."""
-    stage, link = lidar.GetStage(), lidar.GetPath().GetParentPath()
-    metres, axes = UsdGeom.GetStageMetersPerUnit(stage), sensor_axes(lidar, runtime)
+    stage, link = surroundings.stage, seat.path.GetParentPath()
+    metres, axes = UsdGeom.GetStageMetersPerUnit(stage), np.array(seat.runtime.axes) @ seat.to_world[:3, :3]
     if not np.isfinite(axes).all() or np.linalg.matrix_rank(axes) < 3:
         return None
-    axes, origin = axes / np.linalg.norm(axes, axis=1, keepdims=True), world_matrix(lidar)[3, :3]
+    axes, origin = axes / np.linalg.norm(axes, axis=1, keepdims=True), seat.to_world[3, :3]
     centre = Gf.Vec3d(*(origin + centre_m @ axes / metres))
     paths, corners, reaches = [], [], []
-    for prim, bounds in (yield from surroundings.near(lidar, centre, REACH_M / metres)):
+    for prim, bounds, shift in (yield from _gprims_near(seat, centre, REACH_M / metres, surroundings)):
         holds_it = bounds.Contains(centre)
-        is_on_robot = not is_folder(stage.GetPrimAtPath(prim.GetPath().GetCommonPrefix(lidar.GetPath())))
+        is_on_robot = not is_folder(stage.GetPrimAtPath(prim.GetPath().GetCommonPrefix(seat.path)))
         reach_m = REACH_ON_ROBOT_M if holds_it and is_on_robot else REACH_M
         is_scenery = max(bounds.GetSize()) * metres > _LARGEST_IN_REACHES * reach_m
         if is_scenery or not (holds_it or prim.GetPath().HasPrefix(link)):
             continue
         with suppress(LidarError):  # what cannot be drawn stops no ray
-            matrix = world_matrix(prim)
+            matrix = world_matrix(prim) @ shift
             scale = float(np.linalg.norm(matrix[:3, :3], axis=1).max())
             geometry = read_triangles(prim, stage.GetStartTimeCode(), metres * scale)
             points_m = (geometry.points @ matrix[:3, :3] + matrix[3, :3] - origin) @ np.linalg.inv(axes) * metres
@@ -150,3 +181,21 @@ def _read_walls(
         return None
     gprim = np.repeat(np.arange(len(paths)), list(map(len, corners)))
     return _Walls(paths, np.concatenate(corners), gprim, np.array(reaches)[gprim])
+
+
+def _gprims_near(
+    seat: Seat, centre: Gf.Vec3d, distance: float, surroundings: Surroundings
+) -> Steps[list[tuple[Usd.Prim, Gf.Range3d, Floats]]]:
+    """Each with its bounds, and with the world transform by which it goes along to the seat, if it is the lidar's."""
+    near = yield from surroundings.near(seat.path, centre, distance)
+    lidar = surroundings.stage.GetPrimAtPath(seat.path)
+    # Without its schema, USD does not pass a lidar's transform on to the prims below it.
+    if not (lidar and lidar.IsA(UsdGeom.Xformable)) or np.array_equal(now := world_matrix(lidar), seat.to_world):
+        return [(prim, bounds, np.eye(4)) for prim, bounds in near]
+    shift = Gf.Matrix4d(np.linalg.inv(now) @ seat.to_world)
+    near_now = yield from surroundings.near(seat.path, shift.GetInverse().Transform(centre), distance)
+    return [(prim, bounds, np.eye(4)) for prim, bounds in near if not prim.GetPath().HasPrefix(seat.path)] + [
+        (prim, Gf.BBox3d(bounds, shift).ComputeAlignedRange(), np.array(shift))
+        for prim, bounds in near_now
+        if prim.GetPath().HasPrefix(seat.path)
+    ]

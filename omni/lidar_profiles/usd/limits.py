@@ -1,6 +1,7 @@
 """What a runtime forces on a profile."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -44,6 +45,7 @@ def _states_in_budget(profile: Profile, runtime: Runtime) -> int:
     return EMITTER_BUDGET_BYTES // (4 * len(authored_columns(profile, runtime)) * len(profile.states[0]))
 
 
+@lru_cache(1)  # an edit asks ahead of time, so that its writing is quick
 def _stored_scans(profile: Profile, runtime: Runtime) -> tuple[Profile, str]:
     count = state_count(profile, runtime)
     states = tuple(profile.shots(index * profile.state_step) for index in range(count))

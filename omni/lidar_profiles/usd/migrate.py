@@ -1,6 +1,7 @@
 """A lidar moved to another runtime in place, with the same rays in the world. Call inside `edits.reversible`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pxr import Usd
 
@@ -28,10 +29,25 @@ from .write import encode_onto, rewrite, unit_of, update_values, write_record
 _SAID_OTHERWISE = ("whole_scans", "output_level")
 
 
-def migrate(source: RawLidar, runtime: Runtime, products: Sequence[Usd.Prim]) -> list[str]:
-    """Returns notes on what was forced or lost. `products` are the render products that point at the lidar."""
-    prim, record = source.prim, read_record(source.prim)
+class Translation(NamedTuple):
+    """A lidar in the words of another runtime."""
+
+    values: AttributeValues
+    record: Record | None
+    notes: Sequence[str]  # on what that runtime forced
+
+
+def translate(source: RawLidar, runtime: Runtime) -> Translation:
+    record = read_record(source.prim)
     playable, values, notes = encode_onto(source, read_profile(source), runtime)
+    return Translation(
+        values, record and record_of(playable, record.recipe, _written(source, record, values), runtime), notes
+    )
+
+
+def migrate(source: RawLidar, runtime: Runtime, translation: Translation, products: Sequence[Usd.Prim]) -> list[str]:
+    """Returns notes on what was forced or lost. `products` are the render products that point at the lidar."""
+    prim, values, notes = source.prim, translation.values, list(translation.notes)
     level = _output_level(source, products)
     target = RawLidar(prim, runtime.id)
     known = {attribute.name for attribute in target.attributes()}
@@ -48,8 +64,8 @@ def migrate(source: RawLidar, runtime: Runtime, products: Sequence[Usd.Prim]) ->
     else:
         stale.append(REPLICATOR_LEVEL)
     notes += update_values(target, carried_settings(source, runtime, level), stale)
-    if record:
-        write_record(prim, record_of(playable, record.recipe, _written(source, record, values), runtime))
+    if translation.record:
+        write_record(prim, translation.record)
 
     for attribute in dropped:
         is_schedule = attribute.group == PATTERN and attribute.key != "emitter_power_w"

@@ -5,11 +5,12 @@ from itertools import islice
 from pxr import Gf, Sdf, Usd, UsdGeom
 
 from ..core.steps import Steps
+from .edits import nearest_prim
 from .gprims import has_triangles
 from .missing import ancestors
 
 _MOST_PRIMS = 5_000  # a branch with more is a scene, not a robot
-_PRIMS_A_STEP = 250
+_PRIMS_A_STEP = 50
 _SEEN = [UsdGeom.Tokens.default_, UsdGeom.Tokens.render]
 
 Bounded = list[tuple[Usd.Prim, Gf.Range3d]]
@@ -19,7 +20,7 @@ class Surroundings:
     """Shared by the lidars of one stage, at its start. It does not follow edits."""
 
     def __init__(self, stage: Usd.Stage) -> None:
-        self._time = stage.GetStartTimeCode()
+        self.stage, self._time = stage, stage.GetStartTimeCode()
         self._transforms = UsdGeom.XformCache(self._time)
         self._gprims: dict[Sdf.Path, Bounded | None] = {}
 
@@ -36,17 +37,19 @@ class Surroundings:
             matrix *= self._transforms.GetParentToWorldTransform(prim)
         return Gf.BBox3d(Gf.Range3d(Gf.Vec3d(extent[0]), Gf.Vec3d(extent[1])), matrix).ComputeAlignedRange()
 
-    def near(self, lidar: Usd.Prim, point: Gf.Vec3d, distance: float) -> Steps[Bounded]:
+    def near(self, lidar: Sdf.Path, point: Gf.Vec3d, distance: float) -> Steps[Bounded]:
         """The gprims within `distance` of a world point, each with its bounds. All are in stage units."""
         gprims: Bounded = []
-        branch = lidar
+        branch = nearest_prim(self.stage, lidar)
         while branch and (wider := (yield from self._below(branch))) is not None:
             gprims, branch = wider, branch.GetParent()
-        return [
-            (prim, box)
-            for prim, box in gprims
-            if box.GetDistanceSquared(point) <= distance**2 and is_seen(prim) and not _is_prototype(prim)
-        ]
+        seen = []
+        for prim, box in gprims:
+            if box.GetDistanceSquared(point) <= distance**2 and is_seen(prim) and not _is_prototype(prim):
+                seen.append((prim, box))
+                if len(seen) % _PRIMS_A_STEP == 0:
+                    yield
+        return seen
 
     def _below(self, branch: Usd.Prim) -> Steps[Bounded | None]:
         if (path := branch.GetPath()) not in self._gprims:

@@ -6,6 +6,7 @@ from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
 from ..core.profile import Profile
+from ..core.steps import Steps
 from .attributes import CORE_API, FIRST_STATE, LIDAR_TYPE, OTHER, PATTERN, RANGES, STATE_API, Attribute
 from .author import change_values, set_value, set_values
 from .edits import layer_name, prim_spec
@@ -15,6 +16,14 @@ from .products import OUTPUT_LEVEL, REPLICATOR_LEVEL, choose_outputs, define, de
 from .raw import RawLidar
 from .record import RECORD_KEY, Record, fingerprint, fingerprints, record_of
 from .runtimes import Runtime
+
+
+def prepare_to_write(profile: Profile, runtime: Runtime) -> Steps[None]:
+    """Generates a non-repeating lidar's stored scans, which would otherwise be half of the next `define_lidar`."""
+    if profile.model:
+        yield
+        within_limits(profile, runtime)
+        yield
 
 
 def define_lidar(

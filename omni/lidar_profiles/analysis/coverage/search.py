@@ -1,7 +1,7 @@
 """Other sensors, heights and tilts for one lidar of a rig, ranked for a need."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from pxr import Sdf, Usd
 
-from ...api.remount import drop_range_offset, has_housing_offset, level_mount, remount_lidar
+from ...api.remount import drop_housing_offset, level_mount, remount_in_steps
 from ...core.errors import LidarError
 from ...core.parameter import Parameter
 from ...core.profile import Profile
 from ...core.steps import Steps, finish
 from ...scan import Scene
 from ...usd.edits import Edit
+from ...usd.housing import possible_housings
 from ...usd.links import Mount
 from ...usd.raw import choose_lidar
 from .need import Need
@@ -33,7 +34,7 @@ Values = Sequence[float] | str  # text is a list such as "0.2,0.3", or bounds: "
 
 @dataclass(frozen=True, eq=False)
 class MountSearch:
-    """It has its own copy of the robot, so it no longer touches the user's stage. The rig's first lidar is varied."""
+    """The rig's first lidar is varied, on a copy of it and of what may house it. The user's stage is left alone."""
 
     rig: Rig
     robot: Usd.Stage
@@ -133,17 +134,27 @@ def require_one_lidar(rig: Rig) -> None:
 
 
 def read_search(
-    stage: Usd.Stage, rig: Rig, sensors: Sequence[Profile] = (), heights_m: Values = (), tilts_deg: Values = ()
+    stage: Usd.Stage,
+    rig: Rig,
+    sensors: Sequence[Profile] = (),
+    heights_m: Values = (),
+    tilts_deg: Values = (),
+    *,
+    pause: Callable[[], None] = lambda: None,
 ) -> MountSearch:
-    """The part of `rank_mounts` that reads the stage."""
+    """The part of `rank_mounts` that reads the stage. It calls `pause` where an application may draw a frame."""
     if strays := [sensor for sensor in sensors if not isinstance(sensor, Profile)]:
         raise LidarError(f"{strays[0]!r} is not a profile; get one from load_profile.")
     path = Sdf.Path(rig.lidars[0].path)
-    mask = Usd.StagePopulationMask([rig.site.body or path.GetParentPath(), path])
+    walls = finish(possible_housings(stage.GetPrimAtPath(path), [rig.lidars[0].profile, *sensors]), pause)
+    mask = Usd.StagePopulationMask([path, *walls])
     masked = Usd.Stage.OpenMasked(stage.GetRootLayer(), stage.GetSessionLayer(), stage.GetPathResolverContext(), mask)
     masked.MuteAndUnmuteLayers(stage.GetMutedLayers(), [])
     masked.SetLoadRules(stage.GetLoadRules())
-    robot = Usd.Stage.Open(masked.Flatten())
+    pause()
+    flattened = masked.Flatten()
+    pause()
+    robot = Usd.Stage.Open(flattened)
     search = MountSearch(rig, robot, (None, *sensors), _values(HEIGHTS, heights_m), _values(TILTS, tilts_deg))
     if len(search) > MOST_TRIALS:
         raise LidarError(f"That is {len(search):,} trials, and the limit is {MOST_TRIALS:,}. Take larger steps.")
@@ -156,8 +167,7 @@ def ranking_steps(search: MountSearch, need: Need | None = None) -> Steps[Rankin
     heights_m = [site.height_of(lidar.pose) for lidar in search.rig.lidars]
     need = with_distance(need or Need(), site, max(*heights_m, *search.heights_m, 0))
     present = yield from coverage_steps(search.rig, need)
-    if has_housing_offset(search.robot.GetPrimAtPath(path)):  # or else each trial would look for it again
-        drop_range_offset(search.robot.GetPrimAtPath(path))
+    yield from drop_housing_offset(search.robot.GetPrimAtPath(path))  # or else each trial would look for it again
     now = level_mount(search.robot.GetPrimAtPath(path))
     (ahead_m, left_m, up_m), (roll_deg, pitch_deg, yaw_deg) = now.position_m, now.rpy_deg
     trials = []
@@ -165,7 +175,7 @@ def ranking_steps(search: MountSearch, need: Need | None = None) -> Steps[Rankin
         search.sensors, search.heights_m or heights_m[:1], search.tilts_deg or [pitch_deg]
     ):
         mount = Mount((ahead_m, left_m, round(up_m + height_m - heights_m[0], 9)), (roll_deg, tilt_deg, yaw_deg))
-        edit = _mount_trial(search.robot, path, sensor, mount)
+        edit = finish(_mount_trial(search.robot, path, sensor, mount))
         try:
             lidar = placed_lidar(search.robot.GetPrimAtPath(path))
         finally:
@@ -178,12 +188,16 @@ def ranking_steps(search: MountSearch, need: Need | None = None) -> Steps[Rankin
 
 def apply_trial(stage: Usd.Stage, trial: Trial) -> Edit:
     """Give the lidar the trial's sensor and mount. It keeps its path and its output settings."""
+    return finish(trial_in_steps(stage, trial))
+
+
+def trial_in_steps(stage: Usd.Stage, trial: Trial) -> Steps[Edit]:
     return _mount_trial(stage, trial.lidar.path, trial.sensor, trial.mount)
 
 
-def _mount_trial(stage: Usd.Stage, path: str, sensor: Profile | None, mount: Mount) -> Edit:
+def _mount_trial(stage: Usd.Stage, path: str, sensor: Profile | None, mount: Mount) -> Steps[Edit]:
     prim = choose_lidar(stage, path)
-    return remount_lidar(prim, sensor, position_m=mount.position_m, rpy_deg=mount.rpy_deg, upright=True)
+    return remount_in_steps(prim, sensor, position_m=mount.position_m, rpy_deg=mount.rpy_deg, upright=True)
 
 
 def _with_lidar(coverage: Coverage, first: LidarCoverage) -> Coverage:

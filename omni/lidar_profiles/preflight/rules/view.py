@@ -7,7 +7,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom
 
 from ...core.steps import Steps
 from ...usd.gprims import has_triangles
-from ...usd.housing import find_housing
+from ...usd.housing import Seat, find_housing
 from ...usd.links import is_folder
 from ...usd.missing import ancestors
 from ...usd.mounting import world_matrix
@@ -26,7 +26,7 @@ def housed(survey: Survey) -> Iterator[Problem | None]:
         yield None
         if lidar.profile is None:
             continue
-        housing = yield from find_housing(lidar.prim, lidar.profile, lidar.runtime, survey.surroundings)
+        housing = yield from find_housing(Seat.of(lidar.prim, lidar.runtime), lidar.profile, survey.surroundings)
         if housing is None:
             continue
         attribute = lidar.attribute("range_offset_m")

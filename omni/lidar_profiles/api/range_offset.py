@@ -1,0 +1,55 @@
+"""The range offset that lets a lidar see out of its housing."""
+
+from dataclasses import replace
+
+from ..core.profile import Profile
+from ..core.provenance import Confidence, Provenance
+from ..core.steps import Steps
+from ..sensors import build_profile
+from ..usd.housing import Housing, Seat, find_housing
+from ..usd.surroundings import Surroundings
+from .inspection import recipe_spec
+
+_SAME_OFFSET_M = 1e-6
+
+
+def cleared(seat: Seat, profile: Profile, surroundings: Surroundings) -> Steps[tuple[Profile, list[str]]]:
+    """The profile with the range offset that it needs at this seat, and a note if it needed one."""
+    if is_offset_chosen(profile):
+        return profile, []
+    housing = yield from find_housing(seat, profile, surroundings)
+    if housing is None or housing.offset_m is None:
+        return profile, []
+    if recipe := profile.recipe:
+        parameters = {**recipe.parameters, "range_offset_m": housing.offset_m}
+        return build_profile(recipe_spec(recipe), parameters), [housing_note(housing)]
+    found = Provenance(Confidence.APPROXIMATION, "The stage", "It clears the lidar's housing.")
+    return _with_offset(profile, housing.offset_m).noting(range_offset_m=found), [housing_note(housing)]
+
+
+def is_offset_chosen(profile: Profile) -> bool:
+    return bool(profile.recipe and "range_offset_m" in profile.recipe.parameters)
+
+
+def housing_at(seat: Seat, profile: Profile, surroundings: Surroundings) -> Steps[Housing | None]:
+    """One that a range offset can clear, whichever offset the profile has now."""
+    housing = yield from find_housing(seat, _with_offset(profile, 0), surroundings)
+    return housing if housing and housing.offset_m is not None else None
+
+
+def has_housing_offset(seat: Seat, profile: Profile, surroundings: Surroundings) -> Steps[bool]:
+    """Whether its range offset is exactly the one that clears its housing. Any other is the user's own choice."""
+    offset_m = profile.detector.range_offset_m
+    housing = (yield from housing_at(seat, profile, surroundings)) if offset_m else None
+    return bool(housing and abs((housing.offset_m or 0) - offset_m) < _SAME_OFFSET_M)
+
+
+def housing_note(housing: Housing) -> str:
+    return (
+        f"It is inside {housing.names}, so rangeOffsetM is {housing.offset_m:g}: its rays start just outside that "
+        "housing. Other parts of the robot still block them."
+    )
+
+
+def _with_offset(profile: Profile, offset_m: float) -> Profile:
+    return replace(profile, detector=replace(profile.detector, range_offset_m=offset_m))
