@@ -57,7 +57,8 @@ def the_best_mount_is_one_undo_step(kit):
     before = stage.GetRootLayer().ExportToString()
     ranking = import_module("omni.lidar_profiles.analysis").rank_mounts(stage, heights_m=[1.5])
     kit.open_panel()
-    kit.panel().state.host.apply_trial(ranking.best)
+    kit.panel().state.edit(import_module("omni.lidar_profiles.ui.edits").apply_trial(ranking.best))
+    kit.frames()
     assert np.isclose(lidar.GetAttribute("xformOp:translate").Get()[2], -4 + 1.5)  # the room's floor is 4 m down
     assert import_module("omni.kit.undo").undo() and stage.GetRootLayer().ExportToString() == before
 

@@ -60,13 +60,26 @@ class Session:
     def shutdown(self):
         return self._app.shutdown()
 
-    def frames(self, count=3):
-        for _ in range(count):
+    def frames(self, count=None):
+        """So many, or else three after the panel has caught up."""
+        if count is None:
+            self.settle()
+        for _ in range(count or 0):
             self._app.update()
             assert self._app.is_running()
             if self.menu:
                 self.menu.draw()
             self._drive(testing.next_frame())
+
+    def settle(self):
+        calm_frames = 0
+        while calm_frames < 3:
+            self.frames(1)
+            calm_frames = 0 if self._is_panel_busy() else calm_frames + 1
+
+    def _is_panel_busy(self):
+        panel = self._panel()
+        return panel and not panel.state.is_destroyed and panel.is_busy
 
     def wait(self, coroutine):
         """Run a coroutine on Kit's own event loop."""
@@ -111,9 +124,9 @@ class Session:
     def click(self, identifier):
         self.reach(identifier)
         self._click(self.panel().find(identifier))
-        while any(job.startswith("create:") for job in self.panel().state.running_jobs):  # its cautions
+        while any(job.startswith(("create:", "fix")) for job in self.panel().state.running_jobs):  # both report later
             self.frames()
-        self.frames(2)  # they are shown a frame after they are found
+        self.settle()
 
     def run_job(self, button, job=None):
         """Click the button, and wait for the work that it starts."""

@@ -31,8 +31,10 @@ class User:
         self.host.run_due()
 
     def settle(self):
-        for _ in range(3):
+        calm_frames = 0
+        while calm_frames < 3:
             self.frame()
+            calm_frames = 0 if self.panel.is_busy else calm_frames + 1
 
     def perform(self, gesture):
         """Run one of omni.ui's gestures, with the host's turn after each frame."""
@@ -84,7 +86,7 @@ class User:
     def click(self, *identifiers):
         for identifier in identifiers:
             self.perform(self._testing.mouse_click(*self.centre(identifier)))
-            self._finish("preflight", "create")  # these take a few frames; preflight follows each fix
+            self._finish("fix", "preflight", "create")  # these take a few frames; preflight follows each fix
 
     def run_job(self, button, job):
         """Click the button, and wait for the work that it starts."""

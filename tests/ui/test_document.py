@@ -1,6 +1,7 @@
 """The parts of the panel that need no omni.ui."""
 
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -18,7 +19,8 @@ def document(tmp_path):
     """An opened file with one unsaved lidar."""
     (tmp_path / "robot.usda").write_text('#usda 1.0\ndef Xform "Robot" {}\n')
     document = Document(tmp_path / "robot.usda")
-    document.edit(lambda: api.add_lidar(document.stage, "/Robot/Lidar", api.load_profile("sick-tim781")))
+    add = partial(api.add_lidar, document.stage, "/Robot/Lidar", api.load_profile("sick-tim781"))
+    document.add(add(), add)
     return document
 
 

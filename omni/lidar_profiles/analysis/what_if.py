@@ -4,18 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pxr import Sdf
 
-from ..core.beams import Floats
+from ..core.beams import Floats, Ints
 from ..core.cloud import Cloud
 from ..core.poses import inverse
 from ..core.profile import Profile
 from ..core.trajectory import Trajectory
 from ..engine.launcher import Launcher, Output, Step
+from ..engine.pattern import most_rays
 from .blockage import Blockage
 from .coverage import Need, PlacedLidar, Rig, Sight
+from .coverage.field import Pattern
 from .coverage.maps import ViewMap, ground_map, together
 from .coverage.result import with_distance
 from .coverage.site import Site
@@ -24,7 +28,8 @@ from .preview import Preview
 from .view import View
 
 _GROUND_CELLS, _QUICK_GROUND_CELLS = 128, 64  # along the map
-_QUICK_SHARE = 0.25  # of a non-repeating scan: any stretch of it fills the field
+_QUICK_SCAN_RAYS, _QUICK_SIGHT_RAYS = 10_000, 3000
+_GOLDEN_RATIO = 0.6180339887
 _ROBOT_CELLS = 100  # along the robot's longest side
 _MOST_ROBOT_DOTS = 9000
 _MARGIN_M = 0.01
@@ -61,13 +66,14 @@ class WhatIf:
 
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
-        self._launcher = lru_cache(maxsize=1)(_noisy_launcher)
+        self._launcher = lru_cache(maxsize=2)(_noisy_launcher)
+        self._pattern = lru_cache(maxsize=len(rig.lidars) + 1)(_pattern)
         self._ground = lru_cache(maxsize=len(rig.lidars) + 1)(self._ground_of)
 
     def look(self, lidars: Sequence[PlacedLidar], *, quick: bool = False) -> Look:
         """The first lidar scans. All count for the ground map. `quick` is coarser, and has no preview."""
         site, lidar = self.rig.site, lidars[0]
-        cloud, to_floor = self._scan(lidar), inverse(site.floor_pose)
+        cloud, to_floor = self._scan(lidar, quick), inverse(site.floor_pose)
         points_m, pose = cloud.xyz @ to_floor[:3, :3].T + to_floor[:3, 3], to_floor @ lidar.pose
         preview = None if quick else self._preview(lidar, cloud, points_m - pose[:3, 3])
         heights_m = [site.height_of(placed.pose) for placed in lidars]
@@ -85,14 +91,13 @@ class WhatIf:
         losses = losses_in(view, first, cloud) if has_few_points(cloud) else None
         return Preview(lidar.path, cloud, level_m, Blockage.of(view, first, cloud), losses, self.rig.skipped)
 
-    def _scan(self, lidar: PlacedLidar) -> Cloud:
+    def _scan(self, lidar: PlacedLidar, quick: bool) -> Cloud:
         snapshot, poses = self.rig.site.snapshot, lidar.pose[None]
         step = Step(snapshot.world, snapshot.moving, 0, poses, Trajectory.standing(poses), f"0 {lidar.path}")
-        return self._launcher(lidar.profile).scan(step, Output("world", compensated=True))
+        return self._launcher(lidar.profile, quick).scan(step, Output("world", compensated=True))
 
     def _ground_of(self, lidar: PlacedLidar, radius_m: float, quick: bool) -> tuple[ViewMap, Sight]:
-        time_s = _QUICK_SHARE / lidar.profile.rate_hz if quick and lidar.profile.model else None
-        sight = Sight(self.rig.site, lidar, time_s)
+        sight = Sight(self.rig.site, lidar, self._pattern(lidar.profile, quick))
         return ground_map(sight, radius_m, _QUICK_GROUND_CELLS if quick else _GROUND_CELLS), sight
 
     @cached_property
@@ -123,5 +128,23 @@ def robot_surface(site: Site, cells: int) -> Surface:
     return Surface(np.concatenate(points_m), np.concatenate(normals), spacing_m)
 
 
-def _noisy_launcher(profile: Profile) -> Launcher:
-    return Launcher(profile, noise=True)
+def ray_ranks(ray: NDArray[Any]) -> Floats:
+    """From 0 to 1 for each place in firing order. The rays below any rank are spread evenly through a scan."""
+    rank = ray * _GOLDEN_RATIO
+    return rank - np.floor(rank)
+
+
+def _some_rays(count: int, about: int) -> Ints:
+    return np.flatnonzero(ray_ranks(np.arange(count)) * count < about)
+
+
+def _noisy_launcher(profile: Profile, quick: bool) -> Launcher:
+    return Launcher(profile, noise=True, subset=_some_rays(most_rays(profile), _QUICK_SCAN_RAYS) if quick else None)
+
+
+def _pattern(profile: Profile, quick: bool) -> Pattern:
+    whole = Pattern.of(profile, None)
+    if not quick:
+        return whole
+    some = _some_rays(len(whole.direction), _QUICK_SIGHT_RAYS)
+    return Pattern(*(column[some] for column in vars(whole).values()))

@@ -5,8 +5,8 @@ reach the caller, whereas it logs an exception from `do()`, drops the reason and
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,20 @@ class Result:
 
     path: str | None
     notes: tuple[str, ...] = ()
+
+
+_made: list[api.Edit] = []
+
+
+@contextmanager
+def already_made(edit: api.Edit) -> Iterator[None]:
+    """Around a command whose edit the panel has made in steps. The command takes it over, with its undo and redo."""
+    _made.append(edit)
+    try:
+        yield
+    finally:
+        while _made:  # the command did not run
+            _made.pop().undo()
 
 
 class _Finished(omni.kit.commands.Command):
@@ -81,7 +95,7 @@ class _EditSite:
 
     def edit(self, undo_steps: ExitStack, make_edit: Callable[[], api.Edit]) -> Result:
         with Usd.EditContext(self.stage, self._edit_target):
-            edit = make_edit()
+            edit = _made.pop() if _made else make_edit()
         undo_steps.callback(edit.undo)
         return Result(str(edit.path) if edit.path.IsPrimPath() else None, edit.notes)
 

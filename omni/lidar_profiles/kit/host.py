@@ -1,6 +1,7 @@
 """The panel's `Host` inside Kit: every edit goes through a command."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,14 @@ import omni.kit.commands
 import omni.usd
 from pxr import Usd
 
-from ..analysis.coverage import Trial
+from ..api import Edit
 from ..core.errors import LidarError
 from ..install import Installer
-from ..sensors import Spec
+from ..ui.edits import Request
 from ..ui.host import FileBrowser, MotionBvh
 from ..verify import Verification
 from . import libraries, live, physics, settings
+from .commands import already_made
 from .dialogs import Dialogs, optional_extension
 from .play_driver import DRIVE_STATES
 from .self_check import run_self_check
@@ -32,18 +34,19 @@ class KitHost:
 
     def __init__(self) -> None:
         self._context = omni.usd.get_context()
-        self._waiting: set[asyncio.Future[None]] = set()
+        self._due: deque[Callable[[], None]] = deque()
+        self._frame_observer: Any = None  # only while something is due
         self._dialogs = Dialogs()
         self._installer = libraries.installer()
         self._field = FieldOverlay()
         self._rtx = KitRtx()
 
     def destroy(self) -> None:
-        for task in self._waiting:
-            task.cancel()
         self._dialogs.destroy()
         self._field.draw(None)
         self._rtx.destroy()
+        self._due.clear()
+        self._frame_observer = None
 
     def stage(self) -> Usd.Stage | None:
         return self._context.get_stage()
@@ -84,39 +87,24 @@ class KitHost:
         return unsubscribe
 
     def next_frame(self, callback: Callable[[], None]) -> None:
-        async def wait_then_call() -> None:
-            await omni.kit.app.get_app().next_update_async()
-            callback()
+        # Not a task: one that a widget starts would see its first update a whole frame later.
+        self._due.append(callback)
+        self._frame_observer = self._frame_observer or carb.eventdispatcher.get_eventdispatcher().observe_event(
+            observer_name="omni.lidar_profiles.panel",
+            event_name=omni.kit.app.GLOBAL_EVENT_UPDATE,
+            on_event=lambda _: self._run_due(),
+        )
 
-        task = asyncio.ensure_future(wait_then_call())
-        self._waiting.add(task)
-        task.add_done_callback(self._waiting.discard)
+    def _run_due(self) -> None:
+        for _ in range(len(self._due)):
+            if self._due:  # a callback may have shut the extension down
+                self._due.popleft()()
+        if not self._due:
+            self._frame_observer = None
 
-    def create_lidar(
-        self, path: str, sensor: str | Spec, parameters: Mapping[str, Any], **options: Any
-    ) -> Sequence[str]:
-        return _notes_of("CreateLidarProfile", sensor=sensor, path=path, parameters=parameters, **options)
-
-    def move_lidar(self, path: str, **mount: Any) -> Sequence[str]:
-        return _notes_of("MoveLidar", path=path, keep_offset=True, **mount)  # the search for a housing takes a second
-
-    def apply_trial(self, trial: Trial) -> Sequence[str]:
-        return _notes_of("ApplyLidarTrial", trial=trial)
-
-    def update_lidar(self, path: str, parameters: Mapping[str, Any], **options: bool) -> Sequence[str]:
-        return _notes_of("UpdateLidarProfile", path=path, parameters=parameters, **options)
-
-    def set_representation(self, path: str, form: str) -> Sequence[str]:
-        return _notes_of("SetLidarRepresentation", path=path, form=form)
-
-    def set_motion_compensation(self, path: str, compensated: bool) -> Sequence[str]:
-        return _notes_of("SetLidarMotionBvh", path=path, compensated=compensated)
-
-    def fix(self, paths: Sequence[str] | None, rules: Sequence[str] | None) -> Sequence[str]:
-        return _notes_of("FixLidar", paths=paths, rules=rules)
-
-    def convert(self, **options: Any) -> Sequence[str]:
-        return _notes_of("ConvertLidars", **options)
+    def add_undo_step(self, request: Request, edit: Edit) -> None:
+        with already_made(edit):
+            _execute(request.command, **request.arguments)
 
     def legacy_profiles(self) -> str | None:
         extensions = omni.kit.app.get_app().get_extension_manager().get_extensions()  # those not enabled too
@@ -127,7 +115,7 @@ class KitHost:
         return settings.motion_bvh()
 
     def set_motion_bvh(self, enabled: bool) -> None:
-        _notes_of("SetLidarMotionBvh", enabled=enabled)
+        _execute("SetLidarMotionBvh", enabled=enabled)
 
     def drives_states(self) -> bool:
         return carb.settings.get_settings().get_as_bool(DRIVE_STATES)
@@ -193,8 +181,7 @@ class KitRtx:
         return self._self_check
 
 
-def _notes_of(command: str, **arguments: Any) -> Sequence[str]:
-    succeeded, result = omni.kit.commands.execute(command, **arguments)
+def _execute(command: str, **arguments: Any) -> None:
+    succeeded, _ = omni.kit.commands.execute(command, **arguments)
     if not succeeded:
         raise LidarError(f"Kit could not run {command}. Its console gives the reason.")
-    return result.notes

@@ -49,11 +49,9 @@ class Document:
     def is_unsaved(self) -> bool:
         return self._done != self._saved
 
-    def edit(self, apply: Callable[[], api.Edit]) -> Sequence[str]:
-        edit = apply()
-        self._done.append(_Step(apply, edit))
+    def add(self, edit: api.Edit, apply_again: Callable[[], api.Edit]) -> None:
+        self._done.append(_Step(apply_again, edit))
         self._undone.clear()
-        return edit.notes
 
     def undo(self) -> None:
         self._done[-1].edit.undo()

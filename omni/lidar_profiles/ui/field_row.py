@@ -77,10 +77,12 @@ class FieldRow:
 
     def _end_edit(self, _model: object) -> None:
         before, self._before_edit = self._before_edit, None
-        if before is not None:
+        if before is None:
+            return
+        if self._value() == before:
             self._state.preview = None
             self._state.changed()
-            self._keep(unless=before)
+        self._keep(unless=before)
 
     def _keep(self, unless: Any) -> None:
         if (value := self._value()) != unless:
@@ -88,7 +90,7 @@ class FieldRow:
 
     def show(self, field: Field) -> None:
         """Show the kept value, which also takes back one that was refused."""
-        if self._before_edit is not None:
+        if self._before_edit is not None or (self._described and self._state.editor.is_busy):
             return
         self._field = field
         if field.choices:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import omni.ui as ui
 from ..api import export_lidar
 from ..core.profile import Profile
 from ..preflight import cautions_in_steps
-from . import files, widgets
+from . import edits, files, widgets
 from .install_offer import InstallOffer
 from .job import Job
 from .section import View
@@ -36,7 +36,7 @@ class Footer(View):
         subject = self.state.subject
         self._message.refresh()
         self._create.text = "Create Another" if subject.path and subject.sensor else "Create"
-        self._create.enabled = subject.sensor is not None
+        self._create.enabled = subject.sensor is not None and not self.state.editor.is_busy
         self._export.enabled = subject.profile is not None
 
     def _create_lidar(self) -> None:
@@ -45,23 +45,24 @@ class Footer(View):
         if subject.path:
             parameters.pop("range_offset_m", None)  # it clears that lidar's housing, and the new one gets its own
 
-        def create() -> Sequence[str]:
-            state.require_stage()
-            notes = state.host.create_lidar(
-                path,
-                subject.sensor or "",
-                parameters,
-                target=state.runtime().id,
-                outputs=state.outputs(),
-                position_m=state.typed_position.strip() or (0, 0, 0),
-                rpy_deg=state.typed_rpy.strip() or (0, 0, 0),
-                upright=state.upright,
-            )
+        def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
+            notes = outcome()
+            state.host.select(path)
             state.typed_path = ""
             self._look_for_cautions(path)
             return notes
 
-        state.attempt(create, f"Created {path}.")
+        request = edits.create(
+            path,
+            subject.sensor or "",
+            parameters,
+            target=state.runtime().id,
+            outputs=state.outputs(),
+            position_m=state.typed_position.strip() or (0, 0, 0),
+            rpy_deg=state.typed_rpy.strip() or (0, 0, 0),
+            upright=state.upright,
+        )
+        state.editor.run(request, lambda outcome: state.attempt(partial(end, outcome), f"Created {path}."))
 
     def _look_for_cautions(self, path: str) -> None:
         """They join the message some frames later, because on a large stage the check takes a while."""
@@ -96,13 +97,19 @@ class _MessageBox(View):
         self._install = InstallOffer(state, "message")
 
     def key(self) -> object:
-        return self.state.message, self._install.running
+        return self.state.message, self._install.running, self.state.editor.is_slow
 
     def build(self) -> None:
         if self._install.running:
             self._install.build_progress()
-        if not (message := self.state.message):
-            return
+        if self.state.editor.is_slow:
+            with ui.HStack(height=ROW_HEIGHT, spacing=SPACING):
+                widgets.label("Reading the stage for your edit...", "dim", identifier="edit:waiting")
+                widgets.button("Cancel", "edit:cancel", self.state.editor.cancel, "Change nothing.", width=70)
+        elif message := self.state.message:
+            self._build_message(message)
+
+    def _build_message(self, message: Message) -> None:
         with widgets.notice(message.tone):
             with ui.HStack(height=0, spacing=SPACING):
                 with ui.ScrollingFrame(height=140) if len(message.text) > _LONG_MESSAGE else ui.Frame():

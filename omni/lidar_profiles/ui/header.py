@@ -10,7 +10,7 @@ import omni.ui as ui
 from ..core.profile import ROTARY, SOLID_STATE
 from ..core.wording import counted, short_path
 from ..preflight import Finding, Severity
-from . import widgets
+from . import edits, widgets
 from .section import SubView, View
 from .state import State
 from .style import LETTER_WIDTH, ROW_HEIGHT, SPACING
@@ -70,7 +70,7 @@ class Header(View):
         if path is None:
             state.set_parameters({"form": form})
         else:
-            state.attempt(lambda: state.host.set_representation(path, form), f"{path} is now {form}.")
+            state.edit(edits.set_form(path, form), f"{path} is now {form}.")
 
 
 class _LidarList(View):

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
     from pxr import Usd
 
-    from ..analysis.coverage import Trial
+    from ..api import Edit
     from ..core.beams import Floats
     from ..install import Installer
-    from ..sensors import Spec
     from ..verify import Verification
+    from .edits import Request
     from .view3d.shapes import Line
 
 # Called with a title, what to do with the chosen files, and whether several may be chosen. Cancelling calls nothing.
@@ -83,8 +83,6 @@ class Rtx(Protocol):
 
 
 class Host(Protocol):
-    """Every edit is one undo step and returns notes for the user, or raises LidarError with nothing changed."""
-
     save_dialog_confirms: bool  # whether `ask_save_file` asks before it gives the name of an existing file
 
     def stage(self) -> Usd.Stage | None: ...
@@ -108,29 +106,8 @@ class Host(Protocol):
     def next_frame(self, callback: Callable[[], None]) -> None:
         """Call back once, on the UI thread, outside omni.ui's drawing."""
 
-    def create_lidar(
-        self, path: str, sensor: str | Spec, parameters: Mapping[str, Any], **options: Any
-    ) -> Sequence[str]:
-        """Add `sensor`, a catalog id or a spec, at the free `path`, as `api.add_lidar` does, and select it."""
-
-    def move_lidar(self, path: str, **mount: Any) -> Sequence[str]:
-        """As `api.move_lidar`."""
-
-    def apply_trial(self, trial: Trial) -> Sequence[str]:
-        """As `analysis.apply_trial`."""
-
-    def update_lidar(self, path: str, parameters: Mapping[str, Any], **options: bool) -> Sequence[str]:
-        """As `api.update_lidar`; HandEditError must keep its type."""
-
-    def set_representation(self, path: str, form: str) -> Sequence[str]: ...
-
-    def set_motion_compensation(self, path: str, compensated: bool) -> Sequence[str]: ...
-
-    def fix(self, paths: Sequence[str] | None, rules: Sequence[str] | None) -> Sequence[str]:
-        """As `preflight.fix_stage`."""
-
-    def convert(self, **options: Any) -> Sequence[str]:
-        """As `api.convert_stage`."""
+    def add_undo_step(self, request: Request, edit: Edit) -> None:
+        """The panel has just made this edit. If this raises, it has undone the edit."""
 
     def legacy_profiles(self) -> str | None:
         """The application's own folder of JSON profiles for Camera lidars."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from typing import Any
@@ -22,7 +21,6 @@ Progress = Callable[[float], None]
 Finish = Callable[[Any], Sequence[str] | None]
 Outcome = Future[Any] | asyncio.Future[Any]
 
-_STEPS_A_FRAME_S = 0.012
 _MOST_STARTS = 5
 
 
@@ -57,8 +55,6 @@ class Job:
         if self.running:
             return
         outcome: Future[Any] = Future()
-        # omni.ui holds Python's lock while it draws. Without a wait, the thread would get one NumPy call a frame.
-        self._follow(outcome, finish, lambda: wait([outcome], _STEPS_A_FRAME_S))
 
         def run() -> None:
             try:
@@ -66,7 +62,15 @@ class Job:
             except BaseException as error:
                 outcome.set_exception(error)
 
-        threading.Thread(target=run, name=f"lidar-profiles {self._identifier}", daemon=True).start()
+        def give_it_time() -> None:
+            # It starts once the panel has been rebuilt, which takes several times as long beside a busy thread.
+            if thread.ident is None:
+                thread.start()
+            # omni.ui holds Python's lock while it draws. Without a wait, the thread would get one NumPy call a frame.
+            wait([outcome], self._state.frame_time.left_s())
+
+        thread = threading.Thread(target=run, name=f"lidar-profiles {self._identifier}", daemon=True)
+        self._follow(outcome, finish, give_it_time)
 
     def start_steps(self, make_steps: Callable[[], Steps[Any]], finish: Finish, *, quiet: bool = False) -> None:
         """As `start`, for work that reads the open stage: it runs on the UI thread, a few milliseconds a frame.
@@ -78,10 +82,9 @@ class Job:
         steps = self._on_a_steady_stage(make_steps)
 
         def advance() -> None:
-            ends_at = time.perf_counter() + _STEPS_A_FRAME_S / 2  # the last step runs over
             try:
                 self._progress(self._done_share + 0.02 * (1 - self._done_share))  # the steps are not counted ahead
-                while time.perf_counter() < ends_at:
+                for _ in self._state.frame_time.steps_for(self):
                     next(steps)
             except StopIteration as end:
                 outcome.set_result(end.value)
@@ -147,8 +150,8 @@ class Job:
             else:
                 self._state.attempt(lambda: finish(outcome.result()))
 
-        self._state.host.next_frame(poll)
         self._state.changed()
+        self._state.host.next_frame(poll)
 
     def build(self) -> None:
         with ui.HStack(height=ROW_HEIGHT, spacing=SPACING):

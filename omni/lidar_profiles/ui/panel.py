@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import omni.ui as ui
 
+from ..core.steps import Steps, finish
 from .finder import find_widget
 from .footer import Footer
 from .header import Header
@@ -19,6 +20,8 @@ from .tab import Page
 from .viewport_field import ViewportField
 
 WINDOW_TITLE = "Lidar Profiles"
+_MOST_TRIES = 8
+_OVER = object()
 
 
 class Panel:
@@ -31,7 +34,8 @@ class Panel:
         header: Callable[[State], View] | None = None,
     ) -> None:
         self._on_visibility_changed = on_visibility_changed
-        self.state = State(host, self._refresh)
+        self._tries = 0  # to show the last change
+        self.state = State(host, self._refresh_in_time)
         self.state.tab = TABS[0].title
         self._viewport_field = ViewportField(self.state)
         self.window = ui.Window(WINDOW_TITLE, width=460, height=900, flags=ui.WINDOW_FLAGS_NO_SCROLLBAR)
@@ -46,7 +50,7 @@ class Panel:
             with ui.ZStack():
                 self._pages = {tab.title: Page(self.state, tab) for tab in TABS}
             self._views.append(Footer(self.state, ui.Frame(height=0)))
-        self._refresh()
+        finish(self._refresh_steps())
 
     @property
     def visible(self) -> bool:
@@ -55,6 +59,11 @@ class Panel:
     @visible.setter
     def visible(self, visible: bool) -> None:
         self.window.visible = visible
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether an edit has yet to be made, or a change to be shown."""
+        return self.state.editor.is_busy or self.state.has_changed
 
     def find(self, identifier: str) -> ui.Widget:
         """The widget with this identifier. Its tab is shown, and the next frames scroll it into view.
@@ -76,11 +85,11 @@ class Panel:
         for title, page in self._pages.items():
             if title == shown:
                 continue
-            page.refresh(self.window.width)
+            finish(page.refresh_steps(self.window.width))
             with suppress(KeyError):
                 widget = find_widget(page.root, identifier, scroll=False)
                 self.state.tab = title
-                self._refresh()
+                finish(self._refresh_steps())
                 host.next_frame(lambda: host.next_frame(lambda: self._scroll_to(identifier)))  # once it is laid out
                 return widget
         return None
@@ -110,18 +119,36 @@ class Panel:
         if self._on_visibility_changed:
             self._on_visibility_changed(visible)
 
-    def _refresh(self) -> None:
+    def _refresh_in_time(self) -> None:
+        """After a large lidar has been read, the rest waits for the next frame. What is done is quick to do again."""
+        steps = self._refresh_steps()
+        if self._tries < _MOST_TRIES and not self.state.is_dragging:
+            has_tried = False
+            for _ in self.state.frame_time.steps_for(self):
+                has_tried = True
+                if next(steps, _OVER) is _OVER:
+                    break
+            else:
+                self._tries += has_tried
+                self.state.changed()
+                return
+        finish(steps)
+        self._tries = 0
+
+    def _refresh_steps(self) -> Steps[None]:
         if not self.visible:
             self._viewport_field.follow(is_shown=False)
             self.state.watch.follow(None)  # a closed panel costs nothing and keeps no stage alive
             return
         self.state.window_width = self.window.width
         self.state.catch_up()
+        yield
         for view in self._all_views():
             view.follow()
         self._viewport_field.follow(is_shown=True)
+        yield
         for title, page in self._pages.items():
             page.root.visible = title == self.state.tab
-        self._pages[self.state.tab].refresh(self.window.width)
+        yield from self._pages[self.state.tab].refresh_steps(self.window.width)
         for view in self._views:
             view.refresh()

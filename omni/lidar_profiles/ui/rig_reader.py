@@ -18,6 +18,7 @@ from ..core.poses import pose_from, without_scale
 from ..usd.links import link_frame, mounted_matrix
 from ..usd.mounting import world_matrix
 from ..usd.raw import RawLidar
+from ..usd.runtimes import Runtime, runtime_for
 from .job import Progress
 from .state import State
 from .turns import Turns
@@ -63,7 +64,7 @@ def placed_again(state: State, known: tuple[PlacedLidar, ...]) -> tuple[PlacedLi
         prim = stage.GetPrimAtPath(path)
         if path not in profiles or not np.linalg.det(matrix := world_matrix(prim)) > 0:
             return placed_lidar(prim)  # which also refuses one that is mirrored
-        return PlacedLidar(path, profiles[path], _sensor_pose(prim, matrix))
+        return PlacedLidar(path, profiles[path], _sensor_pose(stage, matrix, RawLidar(prim).runtime))
 
     lidars = [place(first)]
     for path in others:
@@ -77,8 +78,8 @@ def as_dragged(state: State, lidar: PlacedLidar) -> PlacedLidar:
     if state.preview:
         lidar = replace(lidar, profile=state.preview)
     if (local := dragged_transform(state)) is not None:
-        prim = state.require_stage().GetPrimAtPath(lidar.path)
-        lidar = replace(lidar, pose=_sensor_pose(prim, local @ world_matrix(prim.GetParent())))
+        link = state.require_stage().GetPrimAtPath(lidar.path).GetParent()
+        lidar = replace(lidar, pose=_sensor_pose(link.GetStage(), local @ world_matrix(link), _runtime(state)))
     return lidar
 
 
@@ -87,9 +88,16 @@ def dragged_transform(state: State) -> Floats | None:
     subject, mount = state.subject, state.mount_preview
     if not (mount and subject.path and subject.profile):
         return None
-    prim = state.require_stage().GetPrimAtPath(subject.path)
-    link = prim.GetParent()
-    return mounted_matrix(link, link_frame(link), mount, subject.profile.front_azimuth_deg, RawLidar(prim).runtime)
+    link = state.require_stage().GetPrimAtPath(subject.path).GetParent()
+    if state.link_frame[0] != (version := (subject.path, state.watch.scenery_edits)):
+        state.link_frame = version, link_frame(link)
+    return mounted_matrix(link, state.link_frame[1], mount, subject.profile.front_azimuth_deg, _runtime(state))
+
+
+def _runtime(state: State) -> Runtime:
+    """That of the lidar on show."""
+    assert state.subject.lidar
+    return runtime_for(state.subject.lidar.target)
 
 
 def _readable(stage: Usd.Stage, paths: list[str], pause: Callable[[], None]) -> list[PlacedLidar]:
@@ -102,6 +110,6 @@ def _readable(stage: Usd.Stage, paths: list[str], pause: Callable[[], None]) -> 
     return lidars
 
 
-def _sensor_pose(prim: Usd.Prim, to_world: Floats) -> Floats:
-    axes = np.array(RawLidar(prim).runtime.axes) @ to_world[:3, :3]
-    return without_scale(pose_from(axes.T, to_world[3, :3] * UsdGeom.GetStageMetersPerUnit(prim.GetStage())))
+def _sensor_pose(stage: Usd.Stage, to_world: Floats, runtime: Runtime) -> Floats:
+    axes = np.array(runtime.axes) @ to_world[:3, :3]
+    return without_scale(pose_from(axes.T, to_world[3, :3] * UsdGeom.GetStageMetersPerUnit(stage)))

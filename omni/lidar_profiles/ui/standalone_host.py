@@ -8,12 +8,11 @@ from typing import Any
 from omni.ui import testing
 from pxr import Usd
 
-from .. import api
-from ..analysis.coverage import Trial, apply_trial
+from ..api import Edit
 from ..core.errors import LidarError
-from ..preflight import fix_stage
-from ..sensors import Spec
+from ..core.steps import finish
 from .document import Document
+from .edits import Request
 from .host import MotionBvh
 from .save_dialog import SaveDialog
 
@@ -62,42 +61,11 @@ class StandaloneHost:
     def next_frame(self, callback: Callable[[], None]) -> None:
         self._due.append(callback)
 
-    def create_lidar(
-        self, path: str, sensor: str | Spec, parameters: Mapping[str, Any], **options: Any
-    ) -> Sequence[str]:
-        profile = api.load_profile(sensor, **parameters)
-        notes = self.document.edit(lambda: api.add_lidar(self.document.stage, path, profile, **options))
-        self.select(path)
-        return notes
-
-    def move_lidar(self, path: str, **mount: Any) -> Sequence[str]:
-        return self._edit(path, lambda prim: api.move_lidar(prim, **mount))
-
-    def apply_trial(self, trial: Trial) -> Sequence[str]:
-        return self.document.edit(lambda: apply_trial(self.document.stage, trial))
-
-    def update_lidar(self, path: str, parameters: Mapping[str, Any], **options: bool) -> Sequence[str]:
-        return self._edit(path, lambda prim: api.update_lidar(prim, parameters, **options))
-
-    def set_representation(self, path: str, form: str) -> Sequence[str]:
-        return self._edit(path, lambda prim: api.set_representation(prim, form))
-
-    def set_motion_compensation(self, path: str, compensated: bool) -> Sequence[str]:
-        return self._edit(path, lambda prim: api.set_motion_compensation(prim, compensated))
-
-    def fix(self, paths: Sequence[str] | None, rules: Sequence[str] | None) -> Sequence[str]:
-        return self.document.edit(
-            lambda: fix_stage(self.document.stage, paths=paths, rules=rules, target=self.target())
-        )
-
-    def convert(self, **options: Any) -> Sequence[str]:
-        return self.document.edit(lambda: api.convert_stage(self.document.stage, **options))
+    def add_undo_step(self, request: Request, edit: Edit) -> None:
+        self.document.add(edit, lambda: finish(request.steps(self.document.stage)))
 
     def legacy_profiles(self) -> None:
         return None
-
-    def _edit(self, path: str, change: Callable[[Usd.Prim], api.Edit]) -> Sequence[str]:
-        return self.document.edit(lambda: change(self.document.stage.GetPrimAtPath(path)))
 
     def motion_bvh(self) -> MotionBvh | None:
         return None

@@ -22,6 +22,9 @@ from ..sensors import Spec, build_profile, catalog, catalog_spec, merge_paramete
 from ..usd.detection import detect_runtime
 from ..usd.links import Mount
 from ..usd.runtimes import Runtime, runtime_for
+from . import edits
+from .editor import Editor
+from .frame_time import FrameTime
 from .host import Host
 from .placement import names_a_link, suggest_path
 from .stage_watch import StageWatch
@@ -79,6 +82,8 @@ class State:
     def __init__(self, host: Host, on_change: Callable[[], None]) -> None:
         self.host = host
         self.watch = StageWatch(self.changed)
+        self.frame_time = FrameTime(host)
+        self.editor = Editor(self)
         self.message: Message | None = None
         self.tab = ""
         self.window_width = self.column_width = 0.0
@@ -104,6 +109,7 @@ class State:
         self.legacy_profiles = ""  # a folder for Camera lidars, if the user said
         self.preview: Profile | None = None  # while a value is being dragged or typed
         self.mount_preview: Mount | None = None  # the same for the mount
+        self.link_frame: tuple[object, Any] = (None, None)  # that mount's, after the version that it was read at
 
         spec = catalog_spec(FIRST_SENSOR)
         self._draft = self.subject = Subject(spec, build_profile(spec, {}))
@@ -124,6 +130,11 @@ class State:
     @property
     def is_destroyed(self) -> bool:
         return self._on_change is None
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the panel has yet to show a change."""
+        return self._pending
 
     @property
     def is_dragging(self) -> bool:
@@ -226,6 +237,10 @@ class State:
         except LidarError as error:
             self.say(_refusal(error))
 
+    def edit(self, request: edits.Request, done: str = "") -> None:
+        """As `attempt`, for one undo step. On a large stage or robot, it ends some frames later."""
+        self.editor.run(request, lambda notes: self.attempt(notes, done))
+
     def report(self, notes: Sequence[str], done: str = "") -> None:
         text = "\n".join(filter(None, [done, *notes]))
         self.say(Message("note" if notes else "success", text) if text else None)
@@ -255,18 +270,28 @@ class State:
 
     def set_parameters(self, changes: Mapping[str, Any], overwrite_edits: bool = False) -> None:
         """Keep values, in the draft or as one undo step on the lidar. None resets one."""
-        self.preview = None
-        path = self.subject.path
-        try:
-            if path is None:
-                self._draft = self.subject = self._with(changes)
-            self.report(self.host.update_lidar(path, changes, overwrite_edits=overwrite_edits) if path else ())
-        except HandEditError:
-            text = f"Nothing was changed: this would overwrite what was edited by hand on {path}."
-            offer = Offer("Overwrite All Hand Edits", lambda: self.set_parameters(changes, overwrite_edits=True))
-            self.say(Message("warning", text, offer))
-        except LidarError as error:
-            self.say(_refusal(error))
+        path, shown = self.subject.path, self.preview
+
+        def end(notes: Callable[[], Sequence[str]]) -> None:
+            if self.preview is shown:
+                self.preview = None
+            try:
+                self.report(notes())
+            except HandEditError:
+                text = f"Nothing was changed: this would overwrite what was edited by hand on {path}."
+                offer = Offer("Overwrite All Hand Edits", lambda: self.set_parameters(changes, overwrite_edits=True))
+                self.say(Message("warning", text, offer))
+            except LidarError as error:
+                self.say(_refusal(error))
+
+        def change_draft() -> Sequence[str]:
+            self._draft = self.subject = self._with(changes)
+            return ()
+
+        if path:
+            self.editor.run(edits.update(path, changes, overwrite_edits=overwrite_edits), end)
+        else:
+            end(change_draft)
 
     def _with(self, changes: Mapping[str, Any]) -> Subject:
         spec = self.subject.spec

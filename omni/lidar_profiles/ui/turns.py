@@ -12,7 +12,7 @@ from pxr import Tf, Usd
 from ..core.errors import LidarError
 from .state import State
 
-_SHORTEST_TURN_S, _LONGEST_TURN_S = 0.012, 0.02
+_SHORTEST_TURN_S = 0.006
 _WAKE_S = 0.1
 Result = TypeVar("Result")
 
@@ -61,15 +61,12 @@ class Turns:
             self._returned.release()
 
     def _wait(self, check_in: Callable[[], None]) -> None:
-        self._is_wanted, asked_at = True, time.perf_counter()
+        self._is_wanted = True
         while not self._granted.acquire(timeout=_WAKE_S):
             check_in()
         check_in()
         if self._problem:
             raise LidarError(self._problem)
-        # As long as the rest of the frame took, so that slow frames do not starve the read.
-        now = time.perf_counter()
-        self._ends_at = now + min(max(now - asked_at, _SHORTEST_TURN_S), _LONGEST_TURN_S)
 
     def _grant(self) -> None:
         if self._is_over or self._state.is_destroyed:
@@ -80,6 +77,7 @@ class Turns:
                 self._problem = "The stage was closed while it was being read."
             elif self._state.host.is_playing() and not self._needs_one_turn:
                 self._problem = "Play began while the stage was being read. Try again."
+            self._ends_at = max(self._state.frame_time.start(), time.perf_counter() + _SHORTEST_TURN_S)
             self._granted.release()
             self._returned.acquire()
         self._state.host.next_frame(self._grant)

@@ -12,6 +12,7 @@ from pxr import Usd
 
 from ...core.steps import Steps, finish
 from ...scan import Scene
+from .field import Pattern
 from .maps import ViewMap, ground_map, side_view, together
 from .need import MOST_DISTANCE_M, Need
 from .object_map import ObjectMap, Reach, count_points, free_places
@@ -145,7 +146,7 @@ def coverage_steps(rig: Rig, need: Need | None = None) -> Steps[Coverage]:
 
 def lidar_steps(site: Site, lidar: PlacedLidar, need: Need) -> Steps[LidarCoverage]:
     yield
-    sight = Sight(site, lidar, need.time_s)
+    sight = Sight(site, lidar, Pattern.of(lidar.profile, need.time_s))
     yield
     ground = ground_map(sight, need.within_m or 0)
     yield

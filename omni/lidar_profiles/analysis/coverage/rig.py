@@ -71,13 +71,18 @@ def read_rig(
     usd_stage = stage.stage if isinstance(stage, Scene) else stage
     prims = _lidar_prims(usd_stage, [lidars] if isinstance(lidars, str | Sdf.Path) else lidars, body)
     body_path = _common_body(prims, body)
+    pause = between_prims or (lambda: None)
+    pause()
     placed = tuple(map(placed_lidar, prims))
+    pause()
     scene = (
         stage
         if isinstance(stage, Scene)
         else Scene(stage, origin_m=prims[0].GetPath(), labels=False, between_prims=between_prims)
     )
+    pause()
     snapshot = scene.at(0)
+    pause()
 
     robot = usd_stage.GetPrimAtPath(body_path) if body_path else None
     axes = link_frame(robot or prims[0].GetParent(), upright=True)

@@ -32,7 +32,7 @@ class BlockingPart:
 class Sight:
     """Arrays have an entry for each ray, in the floor frame. Distances count from each ray's origin."""
 
-    def __init__(self, site: Site, lidar: PlacedLidar, time_s: float | None = None) -> None:
+    def __init__(self, site: Site, lidar: PlacedLidar, pattern: Pattern) -> None:
         self.site, self.lidar, self.detector = site, lidar, lidar.profile.detector
         self.pose: Floats = inverse(site.floor_pose) @ lidar.pose
         if self.height_m <= 0:
@@ -40,7 +40,7 @@ class Sight:
                 f"{lidar.path} is not above the floor, which is at a height of {site.floor[0]:.3g} m in the stage. "
                 "Raise the lidar, or give the floor's height with --floor."
             )
-        pattern, axes = Pattern.of(lidar.profile, time_s), self.pose[:3, :3].T
+        axes = self.pose[:3, :3].T
         self.origin_m: Floats = pattern.origin_m @ axes + self.pose[:3, 3]
         self.direction: Floats = pattern.direction @ axes
         self.near_m: Floats = np.maximum(pattern.near_m * (1 - SLACK), self.detector.range_offset_m)

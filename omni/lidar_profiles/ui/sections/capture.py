@@ -10,9 +10,10 @@ from typing import Any
 import omni.ui as ui
 
 from ...core.errors import LidarError
+from ...usd.stage_copy import StageCopy
 from .. import files, widgets
 from ..install_offer import InstallOffer
-from ..job import Job
+from ..job import Job, Progress
 from ..section import Section, SubView
 from ..state import State
 from ..style import SPACING
@@ -168,15 +169,19 @@ class CaptureSection(Section):
         self.state.changed()
 
     def _start(self) -> None:
-        from ...datasets import StageCopy, capture
-
         stage = self.state.require_stage()
         self.state.require_true_poses()
         folder = files.typed_path(self._typed["folder"].strip())
         if not os.path.isabs(folder):  # noqa: PTH117
             raise LidarError("Give the full path of the folder to capture into, such as ~/datasets/drive.")
         options, copy, self._captured_lidar = self._options(), StageCopy.of(stage), self._lidar()
-        self._job.start(lambda progress: capture(copy.open(), folder, progress=progress, **options), _notes)
+
+        def work(progress: Progress) -> Any:
+            from ...datasets import capture  # here, because the first import takes several frames
+
+            return capture(copy.open(), folder, progress=progress, **options)
+
+        self._job.start(work, _notes)
 
     def _options(self) -> dict[str, Any]:
         hidden = {"folder", *(name for _, applies, names in self._optional if not applies() for name in names)}

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...usd.runtimes import RUNTIMES
-from .. import files, widgets
+from .. import edits, files, widgets
 from ..section import Section
 from ..state import State
 
@@ -25,12 +25,19 @@ _FIELDS = {
 }
 
 
-def convert_lidars(state: State, target: str | None = None, **options: Any) -> Sequence[str]:
-    """One undo step, by default to the panel's runtime."""
-    state.require_stage()
+def convert_lidars(
+    state: State, target: str | None = None, then: Callable[[], None] = lambda: None, **options: Any
+) -> None:
+    """One undo step, by default to the panel's runtime. `then` follows if it was made."""
+
+    def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
+        notes = outcome()
+        then()
+        return notes or ["There is nothing to convert."]
+
     profiles = files.typed_path(state.legacy_profiles) or state.host.legacy_profiles()
-    notes = state.host.convert(target=target or state.runtime().id, legacy_profiles=profiles, **options)
-    return notes or ["There is nothing to convert."]
+    request = edits.convert(target=target or state.runtime().id, legacy_profiles=profiles, **options)
+    state.editor.run(request, lambda outcome: state.attempt(partial(end, outcome)))
 
 
 class ConvertSection(Section):
@@ -77,8 +84,8 @@ class ConvertSection(Section):
                 if name == "file":
                     files.build_browse_button(self.state, "convert:browse", "Open URDF or SDF", self._choose_file)
 
-    def _button(self, text: str, name: str, action: Callable[[], Sequence[str]], tooltip: str) -> Any:
-        return widgets.button(text, f"convert:{name}", partial(self.state.attempt, action), tooltip)
+    def _button(self, text: str, name: str, action: Callable[[], None], tooltip: str) -> Any:
+        return widgets.button(text, f"convert:{name}", action, tooltip)
 
     def update(self) -> None:
         hints = {"prim": self._prim()}
@@ -107,11 +114,9 @@ class ConvertSection(Section):
         selected = self.state.host.selected_paths() if self.state.watch.stage else ()
         return self._typed["prim"].strip() or self.state.subject.path or (selected[-1] if selected else "")
 
-    def _mount(self) -> Sequence[str]:
+    def _mount(self) -> None:
         file, robot = files.typed_path(self._typed["file"]), self._typed["robot"].strip() or None
-        return convert_lidars(self.state, self._target(), sensors_from=file, robot=robot)
+        convert_lidars(self.state, self._target(), sensors_from=file, robot=robot)
 
-    def _replace(self) -> Sequence[str]:
-        return convert_lidars(
-            self.state, self._target(), replace={self._prim(): files.typed_path(self._typed["sensor"])}
-        )
+    def _replace(self) -> None:
+        convert_lidars(self.state, self._target(), replace={self._prim(): files.typed_path(self._typed["sensor"])})

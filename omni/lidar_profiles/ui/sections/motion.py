@@ -7,7 +7,7 @@ from functools import partial
 
 import omni.ui as ui
 
-from .. import widgets
+from .. import edits, widgets
 from ..host import MotionBvh
 from ..section import Section
 
@@ -65,7 +65,7 @@ class MotionSection(Section):
 
     def _compensate(self, choice: str) -> None:
         if path := self.state.subject.path:
-            self.state.attempt(lambda: self.state.host.set_motion_compensation(path, choice == "COMPENSATED"))
+            self.state.edit(edits.compensate(path, choice == "COMPENSATED"))
 
 
 def _on_off(enabled: bool) -> str:

@@ -12,7 +12,7 @@ import omni.ui as ui
 from ...api import read_mount
 from ...api.mount import parse_mount
 from ...core.errors import LidarError
-from .. import widgets
+from .. import edits, widgets
 from ..section import Section
 
 POSITION_HELP = "Metres ahead of, left of and above the link's origin, in the link's frame, whatever the stage's unit."
@@ -34,6 +34,7 @@ class MountSection(Section):
         return self.state.subject.path
 
     def build(self) -> None:
+        self._read_at: object = None
         link = (self.state.subject.path or "").rpartition("/")[0] or "/"
         with widgets.row("Link", "The lidar's parent. The lidar takes its frame, tilt and all."):
             widgets.label(link.rpartition("/")[2] or "The stage", identifier="mount:link", tooltip=link)
@@ -49,7 +50,10 @@ class MountSection(Section):
                 widgets.label("Field of view and front")
 
     def update(self) -> None:
-        mount = read_mount(self.state.require_stage().GetPrimAtPath(self.state.subject.path))
+        state, watch = self.state, self.state.watch
+        if (version := (watch.version, watch.scenery_edits)) != self._read_at:
+            self._mount, self._read_at = read_mount(state.require_stage().GetPrimAtPath(state.subject.path)), version
+        mount = state.mount_preview or self._mount
         self._position.show(mount.position_m)
         self._rpy.show(mount.rpy_deg)
 
@@ -64,14 +68,22 @@ class MountSection(Section):
             self.state.changed()
 
     def _keep(self, name: str, values: list[float] | None) -> None:
-        self.state.mount_preview = None
-        self.state.changed()
         if values:
             self._move(**{name: values})
+        elif not self.state.editor.is_busy:
+            self.state.mount_preview = None
+            self.state.changed()
 
     def _move(self, **mount: Any) -> None:
-        if path := self.state.subject.path:
-            self.state.attempt(lambda: self.state.host.move_lidar(path, **mount))
+        state, shown = self.state, self.state.mount_preview
+
+        def end(notes: Callable[[], Sequence[str]]) -> None:
+            if state.mount_preview is shown:  # it has stood in for the lidar until now
+                state.mount_preview = None
+            state.attempt(notes)
+
+        if path := state.subject.path:
+            state.editor.run(edits.move(path, **mount), end)
 
 
 class _Triple:

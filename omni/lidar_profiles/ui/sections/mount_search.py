@@ -13,7 +13,7 @@ from ...api import load_profile
 from ...core.errors import LidarError
 from ...core.profile import Profile
 from ...core.wording import counted
-from .. import files, widgets
+from .. import edits, files, widgets
 from ..install_offer import InstallOffer
 from ..job import Job, Progress
 from ..section import Section, SubView
@@ -97,7 +97,7 @@ class MountSearchSection(Section):
                     widgets.paragraph(tables.trial_text(trial), identifier=f"mounts:{rank}")
                     floor = f"{trial.summary.ground_share:.0%} of the floor"
                     widgets.paragraph(f"Object {tables.object_text(trial.summary)}; {floor}", "small")
-                apply = partial(self.state.attempt, partial(self.state.host.apply_trial, trial), _applied(trial))
+                apply = partial(self.state.edit, edits.apply_trial(trial), _applied(trial))
                 with ui.VStack(width=76, height=ROW_HEIGHT, enabled=is_current):
                     text, name = ("Apply", "") if rank else ("Apply Best", "primary")
                     tooltip = "Give the lidar this sensor and mount. You can undo this."
@@ -111,8 +111,8 @@ class MountSearchSection(Section):
         wanted, version, read = typed_need(state), self._version(), rig_source(state)
         turns = Turns(state)
 
-        def copy_robot(rig: Rig, sensors: list[Profile], stage: Usd.Stage, _: Callable[[], None]) -> MountSearch:
-            return read_search(stage, rig, sensors, heights or (), tilts or ())
+        def copy_robot(rig: Rig, sensors: list[Profile], stage: Usd.Stage, pause: Callable[[], None]) -> MountSearch:
+            return read_search(stage, rig, sensors, heights or (), tilts or (), pause=pause)
 
         def work(progress: Progress) -> Ranking:
             with turns:

@@ -12,10 +12,10 @@ import omni.ui as ui
 from ...core.errors import LidarError
 from ...core.steps import Steps
 from ...core.wording import counted, short_path
-from ...preflight import Finding, Report, check_in_steps, preview_fixes
+from ...preflight import Finding, Report, check_in_steps, preview_in_steps
 from ...usd.stock import stock_lidar
 from ...usd.variant_lidars import is_any_lidar
-from .. import widgets
+from .. import edits, widgets
 from ..job import Job
 from ..quiet import WhenQuiet
 from ..section import Section, SubView
@@ -38,6 +38,7 @@ class PreflightSection(Section):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._job = Job(state, "preflight")
+        self._fix_job = Job(state, "fix")
         self._own_job = Job(state, "preflight:after_edit", on_error=self._give_up)
         self._when_quiet = WhenQuiet(state, lambda: state.watch.version, self._check_unasked)
         self._tried_at = (-1, -1)  # the stage's version at the last start, so that a failure is not repeated
@@ -65,7 +66,7 @@ class PreflightSection(Section):
         return bool(stage and stage.GetLoadRules().IsLoadedWithAllDescendants("/"))
 
     def _check_unasked(self) -> None:
-        if self._is_due():
+        if self._is_due() and not self.state.editor.is_busy:
             self._start(self._own_job)
 
     def _give_up(self, error: LidarError) -> None:
@@ -94,27 +95,27 @@ class PreflightSection(Section):
         self.state.checks_after_edits = checks_after_edits
         self.state.changed()
 
-    def _edit_and_check(self, edit: Callable[[], Sequence[str]], done: str = "") -> None:
-        def run() -> Sequence[str]:
-            notes = edit()
+    def _edit_and_check(self, request: edits.Request, done: str) -> None:
+        def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
+            notes = outcome()
             self._check()
             return notes
 
-        self.state.attempt(run, done)
+        self.state.editor.run(request, lambda outcome: self.state.attempt(partial(end, outcome), done))
 
     def _offer_fixes(self, paths: list[str] | None, rules: list[str] | None) -> None:
         """Show exactly what would change, with a button that applies it."""
-        state = self.state
+        state, options = self.state, self.state.host.preflight_options()
 
-        apply = partial(self._edit_and_check, lambda: state.host.fix(paths, rules), "Fixed:")
-        try:
-            changes = preview_fixes(state.require_stage(), paths=paths, rules=rules, **state.host.preflight_options())
-        except LidarError as error:
-            state.say(Message("error", str(error)))
-            return
-        offer = Offer("Apply", apply) if changes else None
-        state.say(
-            Message("note", "\n".join(["This will change:", *changes]) if changes else "Nothing is left to fix.", offer)
+        def offer(changes: tuple[str, ...]) -> None:
+            if changes:
+                apply = partial(self._edit_and_check, edits.fix(paths, rules, options), "Fixed:")
+                state.say(Message("note", "\n".join(["This will change:", *changes]), Offer("Apply", apply)))
+            else:
+                state.say(Message("note", "Nothing is left to fix."))
+
+        self._fix_job.start_steps(
+            lambda: preview_in_steps(state.require_stage(), paths=paths, rules=rules, **options), offer, quiet=True
         )
 
     def _is_lidar(self, path: str) -> bool:
@@ -133,7 +134,7 @@ class PreflightSection(Section):
 
     def build(self) -> None:
         self._parts = [
-            SubView(self.state, lambda: self._job.running, self._build_button),
+            SubView(self.state, self._running_job, self._build_button),
             SubView(self.state, self._status, self._build_status),
             SubView(
                 self.state, lambda: (self.state.last_report, self._shown, self.state.column_width), self._build_report
@@ -144,9 +145,12 @@ class PreflightSection(Section):
         for part in self._parts:
             part.refresh()
 
+    def _running_job(self) -> Job | None:
+        return next((job for job in (self._fix_job, self._job) if job.running), None)
+
     def _build_button(self) -> None:
-        if self._job.running:
-            self._job.build()
+        if job := self._running_job():
+            job.build()
             return
         with ui.HStack(height=ROW_HEIGHT, spacing=SPACING):
             tooltip = "Check every lidar in the stage with our rules, then with NVIDIA's checker where it is installed."
@@ -186,11 +190,11 @@ class PreflightSection(Section):
         rules = {finding.rule for finding in report.findings}
         if rules & _CONVERTIBLE:
             tooltip = "Make every lidar an OmniLidar of this runtime, as one undo step, and list the changes."
-            convert = partial(self._edit_and_check, partial(convert_lidars, self.state))
+            convert = partial(convert_lidars, self.state, then=self._check)
             widgets.button(f"Convert to {self.state.runtime().title}", "convert", convert, tooltip)
         if _STOCK in rules:
             tooltip = "Put the catalog's sensor in the place of each stock lidar, with the same pose and connections."
-            replace_stock = partial(self._edit_and_check, partial(convert_lidars, self.state, replace_stock=True))
+            replace_stock = partial(convert_lidars, self.state, then=self._check, replace_stock=True)
             widgets.button("Replace Stock Lidars", "replace_stock", replace_stock, tooltip)
         for index, finding in enumerate(report.findings[: self._shown]):
             self._build_finding(finding, f"finding:{index}")
@@ -216,7 +220,7 @@ class PreflightSection(Section):
                 offer = partial(self._offer_fixes, [finding.prim], [finding.rule])
                 widgets.button("Fix...", f"{identifier}:fix", offer, finding.repair.summary, width=48)
             elif finding.rule == _CORRECTED and "{" not in finding.prim:
-                update = partial(self.state.host.update_lidar, finding.prim, {}, correct=True)
+                update = edits.update(finding.prim, {}, correct=True)
                 correct = partial(self._edit_and_check, update, f"Corrected {finding.prim}.")
                 tooltip = "Generate the lidar again from the corrected catalog. You can undo this."
                 widgets.button("Correct", f"{identifier}:correct", correct, tooltip, width=64)

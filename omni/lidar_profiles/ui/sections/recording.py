@@ -13,7 +13,7 @@ from ...core.errors import LidarError
 from ...sensors import Spec, catalog_spec
 from .. import files, widgets
 from ..chart_view import ChartView
-from ..job import Job
+from ..job import Job, Progress
 from ..section import Section
 from ..state import State
 from ..style import ROW_HEIGHT, SPACING
@@ -135,36 +135,35 @@ class RecordingSection(Section):
         }
 
     def _start_identify(self) -> None:
-        from ...calibrate import rank_recording
-
         def finish(ranking: Ranking) -> Sequence[str]:
             self._ranking = ranking
             return ranking.notes
 
-        work = partial(rank_recording, files.typed_path(self._typed["file"]), **self._reading())
-        self._job.start(lambda progress: work(progress=progress), finish)
+        file, reading = files.typed_path(self._typed["file"]), self._reading()
+        self._job.start(lambda progress: _calibrate().rank_recording(file, progress=progress, **reading), finish)
 
     def _start_compare(self) -> None:
-        from ...calibrate import compare_recording
-
         def finish(result: Comparison) -> Sequence[str]:
             self._result, self._compared = result, profile
             return result.notes
 
         if profile := self.state.subject.profile:
-            work = partial(compare_recording, files.typed_path(self._typed["file"]), profile, **self._reading())
-            self._job.start(lambda progress: work(progress=progress), finish)
+            file, reading = files.typed_path(self._typed["file"]), self._reading()
+            self._job.start(
+                lambda progress: _calibrate().compare_recording(file, profile, progress=progress, **reading), finish
+            )
 
     def _start_fit(self) -> None:
-        from ...calibrate import Flat, fit_recording
-
         def start() -> None:
             like = resolve_like(name) if (name := files.typed_path(self._typed["like"])) else None
-            flats = [Flat(*_flat(text)) for text in self._typed["flats"].split(";") if text.strip()]
-            work = partial(
-                fit_recording, files.typed_path(self._typed["file"]) or None, like, flats=flats, **self._reading()
-            )
-            self._job.start(lambda progress: work(progress=progress), finish)
+            typed_flats = [_flat(text) for text in self._typed["flats"].split(";") if text.strip()]
+            file, reading = files.typed_path(self._typed["file"]) or None, self._reading()
+
+            def work(progress: Progress) -> Fitted:
+                flats = [_calibrate().Flat(*flat) for flat in typed_flats]
+                return _calibrate().fit_recording(file, like, flats=flats, progress=progress, **reading)
+
+            self._job.start(work, finish)
 
         def finish(fitted: Fitted) -> Sequence[str]:
             self._fitted = fitted.spec
@@ -179,6 +178,13 @@ class RecordingSection(Section):
     def _ask_for_spec_file(self) -> None:
         if spec := self._fitted:
             files.ask_and_save_spec(self.state, spec)
+
+
+def _calibrate() -> Any:
+    """Call it on the job's thread: the first import takes several frames."""
+    from ... import calibrate
+
+    return calibrate
 
 
 def _flat(typed: str) -> tuple[str, Any, Any]:

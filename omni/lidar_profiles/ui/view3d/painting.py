@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...analysis.coverage.maps import ViewMap
-from ...analysis.what_if import Look
+from ...analysis.what_if import Look, ray_ranks
 from ...core.beams import Floats
 from ...core.profile import Profile
 from .camera import Camera, focal_px
@@ -19,7 +19,6 @@ MOST_POINTS = 10_000  # in the picture at once; zooming in brings out the rest
 OUT_OF_VIEW, SHADOW, OVERLAP = (0.9, 0.3, 0.25, 0.3), (1.0, 0.55, 0.1, 0.5), (0.3, 0.6, 0.9, 0.25)
 _POINT_PX, _DOT_OVERLAP = 2.0, 1.45
 _MOST_PROJECTED = 60_000
-_GOLDEN_RATIO = 0.6180339887
 _FIELD_IN_ROBOTS = 0.45
 
 
@@ -64,9 +63,7 @@ def _paint_ground(ground: ViewMap, camera: Camera) -> None:
 
 
 def _cloud_dots(look: Look, rgb: np.ndarray, camera: Camera, size: tuple[float, float]) -> tuple[np.ndarray, ...]:
-    # Thinned by ray, so that the same rays stay on show during a drag. The golden ratio spreads them evenly.
-    rank = look.cloud.ray * _GOLDEN_RATIO
-    rank -= np.floor(rank)
+    rank = ray_ranks(look.cloud.ray)  # thinned by ray, so that the same rays stay on show during a drag
     share = min(_MOST_PROJECTED / max(len(rank), 1), 1)
     shown = np.flatnonzero(rank < share)
     shown = shown[camera.sees(look.points_m[shown], size)]

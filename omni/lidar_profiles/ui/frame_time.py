@@ -1,0 +1,39 @@
+"""The time that the panel's work may take out of each frame. All kinds of work share it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from weakref import WeakSet
+
+from .host import Host
+
+_WORK_A_FRAME_S = 0.008  # a step that has begun runs over
+
+
+class FrameTime:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._ends_at: float | None = None
+        self._skipped: WeakSet[object] = WeakSet()
+
+    def start(self) -> float:
+        """The first work in a frame starts the clock. Returns when the time ends."""
+        if self._ends_at is None:
+            self._ends_at = time.perf_counter() + _WORK_A_FRAME_S
+            self._host.next_frame(self._reset)
+        return self._ends_at
+
+    def left_s(self) -> float:
+        return max(self.start() - time.perf_counter(), 0)
+
+    def steps_for(self, worker: object) -> Iterator[None]:
+        """Goes on while there is time. A worker that got none in the last frame gets its own, so that all get on."""
+        ends_at = time.perf_counter() + _WORK_A_FRAME_S if worker in self._skipped else self.start()
+        self._skipped.add(worker)
+        while time.perf_counter() < ends_at:
+            self._skipped.discard(worker)
+            yield
+
+    def _reset(self) -> None:
+        self._ends_at = None
