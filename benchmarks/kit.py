@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+_CALM_FRAMES = 30  # longer than the pause after which the panel checks an edit by itself
 
 
 def milliseconds(job, runs=7) -> float:
@@ -66,9 +67,9 @@ def longest_frame_ms(kit, action) -> float:
     """From the action until its work is over and shown. A frame includes its drawing, on the CPU."""
     state = kit.panel().state
     times = [milliseconds(lambda _: (action(), kit.frames(1)), 1)]
-    frames_left = 3
+    frames_left = _CALM_FRAMES
     while frames_left:
-        frames_left = 3 if state.running_jobs else frames_left - 1
+        frames_left = _CALM_FRAMES if state.running_jobs or kit.panel().is_busy else frames_left - 1
         times.append(milliseconds(lambda _: kit.frames(1), 1))
     if state.message and state.message.tone == "error":
         sys.exit(state.message.text)
@@ -106,25 +107,42 @@ def print_frames(kit) -> None:
         ("Preflight", "preflight", click),
         ("Fix: the list of changes", "fix", click),
         ("Fix: Apply", "message:offer", click),
-        ("Open Convert", "section:Convert", lambda section: setattr(section, "collapsed", False)),
+        ("Open Convert", "section:Convert", expand),
         ("Convert", "convert:all", click),
     ]
     print_longest_frames(kit, "100,000 prims, 100 lidars", actions)
 
 
+def typing(text: str):
+    def act(widget) -> None:
+        widget.model.begin_edit()
+        widget.model.set_value(text)
+        widget.model.end_edit()
+
+    return act
+
+
+def expand(section) -> None:
+    section.collapsed = False
+
+
+def export(button) -> None:
+    click(button)
+    import_module("omni.kit.window.file_exporter").get_file_exporter().click_save(Path("lidar.usdc").resolve())
+
+
 def print_drag(kit) -> None:
     real_files = Path(os.environ.get("LIDAR_PROFILES_REAL") or CHECKOUT.parent / "shared/real")
     link = import_module("benchmarks.g1_site").write_site(Path("site.usda"), real_files)
-    kit.open_stage("site.usda")
+    stage, title = kit.open_stage("site.usda"), "A Mid-360 on the G1"
     kit.select(link)
     state = kit.panel().state
-    state.checks_after_edits, state.typed_rpy = False, "180, 0, 0"
-    state.choose_sensor(import_module("omni.lidar_profiles.sensors").catalog_spec("livox-mid360"))
-    kit.frames()
-    print_longest_frames(kit, "A Mid-360 on the G1", [("Create", "create", click), ("Preflight", "preflight", click)])
+    state.typed_rpy = "180, 0, 0"
+    actions = [("Choose the sensor", "sensor:livox-mid360", click), ("Create", "create", click)]
+    print_longest_frames(kit, title, [*actions, ("Preflight", "preflight", click)])
     kit.reach("preview")
     bare = idle_ms(kit)
-    print_longest_frames(kit, "A Mid-360 on the G1", [("The first Preview Scan", "preview", click)])
+    print_longest_frames(kit, title, [("The first Preview Scan", "preview", click)])
     kit.reach("mount:pitch")
     idle = idle_ms(kit)
     redraws, frames, release = drag_tilt(kit)
@@ -133,16 +151,39 @@ def print_drag(kit) -> None:
         f"{max(redraws):.0f}); a frame takes {median(frames):.0f} ms (at most {max(frames):.0f}), and letting go "
         f"{release:.0f}. An idle frame takes {idle:.0f} ms, or {bare:.0f} before there is a cloud."
     )
-    kit.panel().find("section:Mount Search").collapsed = False
-    kit.frames()
-    kit.panel().find("mounts:tilts").model.set_value("0, 10")
+    tick_rate = stage.GetPrimAtPath(state.subject.path).GetAttribute("omni:sensor:tickRate")
+    recordings = real_files / "recordings"
     actions = [
         ("Look from above", "view:above", click),
+        ("Colour by intensity", "preview:color:intensity", click),
+        ("Change the far range", "mount:pitch", lambda _: state.set_parameters({"far_m": 50})),
+        ("Make Upright", "mount:upright", click),
         ("Measure Coverage", "coverage", click),
+        ("Open Mount Search", "section:Mount Search", expand),
+        ("Type tilts", "mounts:tilts", typing("5, 10")),
         ("Rank Mounts", "mounts", click),
         ("Apply Best", "mounts:0:apply", click),
+        ("Compensate motion", "compensation:COMPENSATED", click),
+        ("Edit an attribute elsewhere", "preflight", lambda _: tick_rate.Set(60)),
+        ("Fix: the list of changes", "fix", click),
+        ("Fix: Apply", "message:offer", click),
+        ("Run Test Range", "verify", click),
+        ("Export", "export", export),
+        ("Copy a script", "snippet:6:ros2", click),
+        ("Open Capture", "section:Capture", expand),
+        ("Type a folder", "capture:folder", typing(str(Path("dataset").resolve()))),
+        ("Capture", "capture:start", click),
+        ("Open Recording", "section:Recording", expand),
+        ("Type a recording", "recording:file", typing(str(recordings / "pandar64.pcd"))),
+        ("Identify", "recording:identify", click),
+        ("Open Convert", "section:Convert", expand),
+        ("Choose Kit 107", "convert:target:kit107", click),
+        ("Convert", "convert:all", click),
+        ("Open Import", "section:Import", expand),
+        ("Type a calibration", "import:files", typing(str(recordings / "os1_128_street.json"))),
+        ("Import", "import:read", click),
     ]
-    print_longest_frames(kit, "A Mid-360 on the G1", actions)
+    print_longest_frames(kit, title, actions)
 
 
 def drag_tilt(kit) -> tuple[list[float], list[float], float]:
