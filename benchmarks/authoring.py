@@ -23,7 +23,7 @@ from omni.lidar_profiles.core.profile import Profile
 Job = Callable[[], object]
 
 
-def compare(title: str, ours: Job, baseline_title: str, baseline: Job, limit: str, runs: int = 9) -> None:
+def compare(title: str, ours: Job, baseline_title: str, baseline: Job, runs: int = 9) -> None:
     """Alternate the two jobs, so that a change in the machine's speed hits both."""
     seconds: tuple[list[float], list[float]] = [], []
     for _ in range(runs):
@@ -32,7 +32,7 @@ def compare(title: str, ours: Job, baseline_title: str, baseline: Job, limit: st
             job()
             times.append(time.perf_counter() - start)
     own, other = map(median, seconds)
-    print(f"| {title} | {own * 1e3:,.1f} | {baseline_title} | {other * 1e3:,.1f} | {own / other:.2f} | {limit} |")
+    print(f"| {title} | {own * 1e3:,.1f} | {baseline_title} | {other * 1e3:,.1f} | {own / other:.2f} |")
 
 
 def python(*arguments: str) -> Job:
@@ -47,7 +47,7 @@ def start_up() -> None:
         for command in (["list"], ["generate", "sick-tim781", "-o", file], ["check", file]):
             ours = python("-m", "omni.lidar_profiles.cli", *command)
             bare = python("-c", "import numpy; from pxr import Usd")
-            compare(f"`lidar-profiles {command[0]}`", ours, "importing numpy and USD", bare, "1.5", runs=15)
+            compare(f"`lidar-profiles {command[0]}`", ours, "importing numpy and USD", bare, runs=15)
 
 
 def authoring(emitters: int = 200_000) -> None:
@@ -77,8 +77,8 @@ def authoring(emitters: int = 200_000) -> None:
     def generate_spinning() -> Profile:
         return load_profile("custom", channels=100, points_per_turn=emitters // 100, form="solid-state")
 
-    compare(f"`create_lidar`, {emitters:,} emitters", create, "setting its six arrays", set_arrays, "3", runs=31)
-    compare(f"generating {emitters:,} emitters", generate_spinning, "setting its six arrays", set_arrays, "", runs=31)
+    compare(f"`create_lidar`, {emitters:,} emitters", create, "setting its six arrays", set_arrays, runs=31)
+    compare(f"generating {emitters:,} emitters", generate_spinning, "setting its six arrays", set_arrays, runs=31)
 
 
 def stage_with(lidars: int, other_prims: int = 0) -> Usd.Stage:
@@ -113,8 +113,7 @@ def preflight() -> None:
         lambda: check_stage(thousand),
         "100 lidars",
         lambda: check_stage(hundred),
-        "10",
-        3,
+        runs=3,
     )
     large = stage_with(3, 100_000)
 
@@ -131,11 +130,11 @@ def preflight() -> None:
 
     title = "`check_stage`, 100,000 prims"
     without_surfaces = partial(check_stage, large, ignore=["no-sensor-material"])
-    compare(f"{title}, without the surface rule", without_surfaces, "reading each prim's type", traverse, "3", 5)
-    compare(title, lambda: check_stage(large), "3 such traversals and 2 bounding-box passes", allowance, "1", 5)
+    compare(f"{title}, without the surface rule", without_surfaces, "reading each prim's type", traverse, runs=5)
+    compare(title, lambda: check_stage(large), "3 such traversals and 2 bounding-box passes", allowance, runs=5)
 
 
 if __name__ == "__main__":
-    print("| Job | ms | Baseline | ms | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
+    print("| Job | ms | Baseline | ms | Ratio |\n|---|--:|---|--:|--:|")
     for part in (start_up, authoring, preflight):
         part()

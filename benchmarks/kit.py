@@ -108,12 +108,15 @@ def print_frames(kit) -> None:
         ("Fix: the list of changes", "fix", click),
         ("Fix: Apply", "message:offer", click),
         ("Open Convert", "section:Convert", expand),
-        ("Convert", "convert:all", click),
+        ("Choose Kit 110", "convert:target:kit110", click),
+        ("Convert, with nothing to change", "convert:all", click),
+        ("Choose Kit 107", "convert:target:kit107", click),
+        ("Convert every lidar", "convert:all", click),
     ]
     print_longest_frames(kit, "100,000 prims, 100 lidars", actions)
 
 
-def typing(text: str):
+def entering(text: str):
     def act(widget) -> None:
         widget.model.begin_edit()
         widget.model.set_value(text)
@@ -160,7 +163,7 @@ def print_drag(kit) -> None:
         ("Make Upright", "mount:upright", click),
         ("Measure Coverage", "coverage", click),
         ("Open Mount Search", "section:Mount Search", expand),
-        ("Type tilts", "mounts:tilts", typing("5, 10")),
+        ("Type tilts", "mounts:tilts", entering("5, 10")),
         ("Rank Mounts", "mounts", click),
         ("Apply Best", "mounts:0:apply", click),
         ("Compensate motion", "compensation:COMPENSATED", click),
@@ -171,16 +174,16 @@ def print_drag(kit) -> None:
         ("Export", "export", export),
         ("Copy a script", "snippet:6:ros2", click),
         ("Open Capture", "section:Capture", expand),
-        ("Type a folder", "capture:folder", typing(str(Path("dataset").resolve()))),
+        ("Type a folder", "capture:folder", entering(str(Path("dataset").resolve()))),
         ("Capture", "capture:start", click),
         ("Open Recording", "section:Recording", expand),
-        ("Type a recording", "recording:file", typing(str(recordings / "pandar64.pcd"))),
+        ("Type a recording", "recording:file", entering(str(recordings / "pandar64.pcd"))),
         ("Identify", "recording:identify", click),
         ("Open Convert", "section:Convert", expand),
         ("Choose Kit 107", "convert:target:kit107", click),
         ("Convert", "convert:all", click),
         ("Open Import", "section:Import", expand),
-        ("Type a calibration", "import:files", typing(str(recordings / "os1_128_street.json"))),
+        ("Type a calibration", "import:files", entering(str(recordings / "os1_128_street.json"))),
         ("Import", "import:read", click),
     ]
     print_longest_frames(kit, title, actions)
