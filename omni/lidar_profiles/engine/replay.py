@@ -4,7 +4,6 @@ On the CPU the kernel is traced once and then replayed: tracing takes several ti
 A replay guesses how wide each launch is from the lengths of its inputs, so those stay the same for one recording.
 """
 
-import gc
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,6 +11,7 @@ from weakref import WeakKeyDictionary
 import drjit as dr
 from numpy.typing import NDArray
 
+from ..core.collector import collector_paused
 from .arrays import mapped, upload
 from .kernel import Kernel, Points
 from .launch import Inputs, Job, Layout
@@ -36,13 +36,8 @@ def frozen(kernel: Kernel, replays: bool) -> Any:
 def run(function: Any, stage: Callable[..., Any], layout: Layout, inputs: Inputs, *echoes: Any) -> Any:
     lengths = hash(tuple(0 if array is None else len(array) for array in inputs))
     # If the collector freed some other Mitsuba scene during a recording, Dr.Jit would abort the process.
-    collects = gc.isenabled()
-    gc.disable()
-    try:
+    with collector_paused():
         return function(stage, tuple(layout), tuple(inputs), echoes, lengths)
-    finally:
-        if collects:
-            gc.enable()
 
 
 def echoes_stage(kernel: Kernel, launch: Launch) -> Echoes:

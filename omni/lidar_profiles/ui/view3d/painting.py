@@ -9,6 +9,7 @@ import numpy as np
 from ...analysis.coverage.maps import ViewMap
 from ...analysis.what_if import Look, ray_ranks
 from ...core.beams import Floats
+from ...core.collector import collector_paused
 from ...core.profile import Profile
 from .camera import Camera, focal_px
 from .scene_api import draw_lines, rows, scene_api
@@ -45,7 +46,8 @@ def paint_look(look: Look, rgb: np.ndarray, camera: Camera, size: tuple[float, f
     points_m, colours, sizes_px = map(np.concatenate, zip(*parts, strict=True))
     if len(order := np.argsort(-camera.depths_m(points_m))):
         packed = colours[order].astype(np.int64) @ (1, 1 << 8, 1 << 16) | 0xFF000000
-        scene_api().Points(rows(points_m[order]), colors=packed.tolist(), sizes=sizes_px[order].tolist())
+        with collector_paused():  # so many tuples, although short-lived, would start a collection of the whole app
+            scene_api().Points(rows(points_m[order]), colors=packed.tolist(), sizes=sizes_px[order].tolist())
     paint_field(look.cloud.profile, look.pose, _FIELD_IN_ROBOTS * robot_size_m(look))
 
 
