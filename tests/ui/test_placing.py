@@ -80,6 +80,25 @@ def test_the_view_reads_the_stage_again_after_other_edits_but_not_for_a_camera(p
     assert state.look is look and not previewed.sees("preview:stale")
 
 
+def test_nothing_of_the_picture_is_drawn_outside_it(previewed, tmp_path):
+    from omni.ui import testing
+    from PIL import Image
+
+    def rest_of_the_panel():
+        previewed.perform(testing.mouse_move(0, 0))
+        previewed.screenshot(tmp_path / "view.png")
+        pixels = np.array(Image.open(tmp_path / "view.png").convert("RGB"))
+        left, top = int(picture.screen_position_x), int(picture.screen_position_y)
+        pixels[top : top + int(picture.computed_height) + 2, left : left + int(picture.computed_width) + 2] = 0
+        return pixels
+
+    previewed.click("view:above")
+    centre, picture = previewed.centre("preview:picture"), previewed.find("preview:picture")
+    whole_floor = rest_of_the_panel()
+    previewed.perform(testing.mouse_scroll(*centre, 0, 10))  # the blind zone now reaches past every edge
+    assert np.array_equal(rest_of_the_panel(), whole_floor)
+
+
 def test_the_picture_has_the_robot_and_the_blind_zone_and_the_mouse_moves_it(previewed, tmp_path):
     from omni.ui import testing
     from PIL import Image

@@ -58,7 +58,8 @@ class View3D(View):
             ui.Spacer(width=SPACING)
             self._figures = widgets.label("", "small", identifier="view:figures", alignment=ui.Alignment.RIGHT_CENTER)
             ui.Spacer(width=SPACING)
-        with ui.ZStack() as self._picture:
+        # Without the frame, faces that reach past the picture would be drawn over the rest of the panel.
+        with ui.Frame(horizontal_clipping=True, vertical_clipping=True), ui.ZStack() as self._picture:
             ui.Rectangle(name="view")
             # Within one scene, faces would be drawn over points.
             self._floor, self._above_floor = (api.SceneView(aspect_ratio_policy=stretch) for _ in range(2))
