@@ -4,6 +4,7 @@ import asyncio
 import gc
 import importlib
 import os
+import re
 import time
 import weakref
 from pathlib import Path
@@ -162,7 +163,8 @@ class Session:
 
     def text(self, identifier):
         """As it reads, wherever its lines break."""
-        return self.panel().find(identifier).text.replace(" \n", " ").replace("\N{NO-BREAK SPACE}", " ")
+        text = re.sub("(?m)   $", "", self.panel().find(identifier).text)
+        return text.replace(" \n", " ").replace("\N{NO-BREAK SPACE}", " ")
 
     def click_menu(self, *names):
         for depth in range(1, len(names) + 1):

@@ -1,6 +1,7 @@
 """Real omni.ui, driven by the mouse and keyboard. It is imported on use, so that other Pythons can skip these tests."""
 
 import asyncio
+import re
 import time
 
 import pytest
@@ -65,7 +66,7 @@ class User:
 
     def text(self, identifier):
         """As it reads, wherever its lines break."""
-        return self.find(identifier).text.replace(" \n", " ").replace("\N{NO-BREAK SPACE}", " ")
+        return re.sub("(?m)   $", "", self.find(identifier).text).replace(" \n", " ").replace("\N{NO-BREAK SPACE}", " ")
 
     def value(self, name):
         return self.find(f"parameter:{name}").model.as_float

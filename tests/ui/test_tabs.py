@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from pxr import Usd
 
@@ -98,6 +99,21 @@ def test_long_prim_paths_are_shortened_and_no_line_ends_within_a_number(user):
     lines = label.text.split(SOFT_BREAK)
     assert len(lines) > 1 and len(re.findall("1,234.5\N{NO-BREAK SPACE}m", label.text)) == 10
     assert label.computed_height < 16.5 * (len(lines) + 0.5)  # omni.ui has added no break of its own
+
+
+@pytest.mark.parametrize("width", [820, 900])
+def test_a_paragraph_is_drawn_within_its_own_lines(user, tmp_path, width):
+    from PIL import Image
+
+    user.click("sensor:livox-mid360")
+    user.resize(width)
+    user.centre("scans:delivered")
+    user.screenshot(tmp_path / "panel.png")
+    label = user.find("scans:delivered")
+    assert label.screen_position_x + label.computed_width < width
+    left, bottom = int(label.screen_position_x), int(label.screen_position_y + label.computed_height)
+    below = np.array(Image.open(tmp_path / "panel.png").convert("RGB"), int)[bottom + 2 : bottom + 14, left : left + 99]
+    assert (below[..., 0] - below[..., 2]).max() < 20  # its text is yellow, and all else there is grey
 
 
 def test_every_snippet_has_a_button(user):

@@ -38,7 +38,7 @@ def paragraph(text: str, name: str = "", **options: Any) -> ui.Label:
 
 def _wrap_on_resize(lines: ui.Label, text: str, font_size: float) -> None:
     def wrap() -> None:
-        if (fitted := wrapped(text, lines.computed_width, font_size)) != lines.text:
+        if (fitted := wrapped(text, lines.computed_width, font_size, is_small=font_size == SMALL_FONT)) != lines.text:
             lines.text = fitted
 
     lines.set_computed_content_size_changed_fn(wrap)

@@ -5,6 +5,7 @@ import re
 from ..core.wording import unbroken
 
 SOFT_BREAK = " \n"
+_SLACK = "   "
 _FRAGILE_NUMBER = re.compile(r"\d[.,]\d")
 # omni.ui cannot measure text. These widths, as shares of the font's size, are a little over those of Kit's fonts.
 _NARROW, _WIDE = set("iljtfrI.,:;'!|()/-° \N{NO-BREAK SPACE}"), set("mwMW%@…")
@@ -15,8 +16,11 @@ def has_fragile_number(text: str) -> bool:
     return bool(_FRAGILE_NUMBER.search(text))
 
 
-def wrapped(text: str, width: float, font_size: float) -> str:
-    return "\n".join(_wrapped_line(line, width / font_size) for line in unbroken(text).split("\n"))
+def wrapped(text: str, width: float, font_size: float, *, is_small: bool) -> str:
+    lines = "\n".join(_wrapped_line(line, width / font_size) for line in unbroken(text).split("\n")).split("\n")
+    # omni.ui wraps text at its own width as it draws. In the small font, rounding would break the widest line again.
+    slack = _SLACK if is_small and len(lines) > 1 else ""
+    return "\n".join(line + slack for line in lines)
 
 
 def _wrapped_line(line: str, room: float) -> str:
