@@ -28,7 +28,9 @@ async def main(real_files: Path, scratch: Path) -> None:
     async def settle() -> None:
         frames_left = 6
         while frames_left:
-            frames_left = 6 if state.running_jobs or not state.is_report_current else frames_left - 1
+            frames_left = (
+                6 if app.panel.is_busy or state.running_jobs or not state.is_report_current else frames_left - 1
+            )
             app.host.run_due()
             await testing.next_frame()
 

@@ -139,7 +139,7 @@ class CreateLidarProfile(_Undoable):
 class MoveLidar(_Undoable):
     """Give a lidar another position, or another roll, pitch and yaw, on its link. `upright` levels it.
 
-    Its range offset follows it into or out of a housing. `keep_offset` saves that search, as during a drag.
+    Its range offset follows it into or out of a housing. `keep_offset` saves that search.
     """
 
     def __init__(
