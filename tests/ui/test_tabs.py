@@ -62,7 +62,8 @@ def test_preflight_follows_edits_and_each_lidar_shows_its_state(user):
     user.wait_until(lambda: user.panel.state.is_report_current)
     assert user.text("status:/Bad") == "no problems"
     bad.GetAttribute("omni:sensor:Core:patternFiringRateHz").Set(0)
-    user.host.run_due()
+    while user.panel.is_busy:  # without drawing, so that the pause before preflight does not pass
+        user.host.run_due()
     assert user.text("status:/Bad") == "not checked"
     user.wait_until(lambda: user.panel.state.is_report_current)
     assert (user.text(f"status:{good.GetPath()}"), user.text("status:/Bad")) == ("no problems", "1 error")
