@@ -60,7 +60,9 @@ def the_best_mount_is_one_undo_step(kit):
     kit.panel().state.edit(import_module("omni.lidar_profiles.ui.edits").apply_trial(ranking.best))
     kit.frames()
     assert np.isclose(lidar.GetAttribute("xformOp:translate").Get()[2], -4 + 1.5)  # the room's floor is 4 m down
-    assert import_module("omni.kit.undo").undo() and stage.GetRootLayer().ExportToString() == before
+    applied, history = stage.GetRootLayer().ExportToString(), import_module("omni.kit.undo")
+    assert history.undo() and stage.GetRootLayer().ExportToString() == before
+    assert history.redo() and stage.GetRootLayer().ExportToString() == applied  # now made by the command itself
 
 
 def self_check_button(kit):
