@@ -28,8 +28,8 @@ class FrameTime:
         return max(self.start() - time.perf_counter(), 0)
 
     def steps_for(self, worker: object) -> Iterator[None]:
-        """Goes on while there is time. A worker that got none in the last frame gets its own, so that all get on."""
-        ends_at = time.perf_counter() + _WORK_A_FRAME_S if worker in self._skipped else self.start()
+        """Goes on while there is time. A worker that got none in the last frame may go on for twice as long."""
+        ends_at = self.start() + (_WORK_A_FRAME_S if worker in self._skipped else 0)
         self._skipped.add(worker)
         while time.perf_counter() < ends_at:
             self._skipped.discard(worker)
