@@ -1,6 +1,7 @@
 """Edits that take several frames."""
 
 import math
+import time
 
 import pytest
 from pxr import UsdGeom
@@ -95,9 +96,16 @@ def test_edits_are_made_in_order_and_a_refused_one_stops_none(housed):
 
 def test_a_slow_edit_can_be_cancelled(housed, monkeypatch):
     monkeypatch.setattr("omni.lidar_profiles.ui.editor._SLOW_S", 0)
-    before = start_move(housed, 0.03)
-    while not housed.sees("edit:cancel"):
-        assert housed.panel.state.editor.is_busy
+    before = housed.layer_text()
+
+    def endless(_stage):
+        while True:
+            time.sleep(0.002)  # each step takes all of a frame's time
+            yield
+
+    housed.panel.state.edit(edits.move(LIDAR, position_m=(0.03, 0, 0))._replace(steps=endless))
+    housed.panel.state.set_parameters({"far_m": 5})
+    for _ in range(60):
         housed.frame()
     housed.find("edit:cancel").call_clicked_fn()
     housed.settle()
