@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -45,12 +44,10 @@ class Footer(View):
         if subject.path:
             parameters.pop("range_offset_m", None)  # it clears that lidar's housing, and the new one gets its own
 
-        def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
-            notes = outcome()
+        def show_it() -> None:
             state.host.select(path)
             state.typed_path = ""
             self._look_for_cautions(path)
-            return notes
 
         request = edits.create(
             path,
@@ -62,7 +59,7 @@ class Footer(View):
             rpy_deg=state.typed_rpy.strip() or (0, 0, 0),
             upright=state.upright,
         )
-        state.editor.run(request, lambda outcome: state.attempt(partial(end, outcome), f"Created {path}."))
+        state.edit(request, f"Created {path}.", then=show_it)
 
     def _look_for_cautions(self, path: str) -> None:
         """They join the message some frames later, because on a large stage the check takes a while."""

@@ -237,9 +237,17 @@ class State:
         except LidarError as error:
             self.say(_refusal(error))
 
-    def edit(self, request: edits.Request, done: str = "") -> None:
-        """As `attempt`, for one undo step. On a large stage or robot, it ends some frames later."""
-        self.editor.run(request, lambda notes: self.attempt(notes, done))
+    def edit(
+        self, request: edits.Request, done: str = "", then: Callable[[], None] = lambda: None, if_no_notes: str = ""
+    ) -> None:
+        """As `attempt`, for one undo step, which may end some frames later. `then` follows unless it is refused."""
+
+        def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
+            notes = outcome()
+            then()
+            return notes or ([if_no_notes] if if_no_notes else [])
+
+        self.editor.run(request, lambda outcome: self.attempt(lambda: end(outcome), done))
 
     def report(self, notes: Sequence[str], done: str = "") -> None:
         text = "\n".join(filter(None, [done, *notes]))

@@ -29,15 +29,9 @@ def convert_lidars(
     state: State, target: str | None = None, then: Callable[[], None] = lambda: None, **options: Any
 ) -> None:
     """One undo step, by default to the panel's runtime. `then` follows if it was made."""
-
-    def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
-        notes = outcome()
-        then()
-        return notes or ["There is nothing to convert."]
-
     profiles = files.typed_path(state.legacy_profiles) or state.host.legacy_profiles()
     request = edits.convert(target=target or state.runtime().id, legacy_profiles=profiles, **options)
-    state.editor.run(request, lambda outcome: state.attempt(partial(end, outcome)))
+    state.edit(request, then=then, if_no_notes="There is nothing to convert.")
 
 
 class ConvertSection(Section):

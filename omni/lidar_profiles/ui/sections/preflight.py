@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -95,21 +94,13 @@ class PreflightSection(Section):
         self.state.checks_after_edits = checks_after_edits
         self.state.changed()
 
-    def _edit_and_check(self, request: edits.Request, done: str) -> None:
-        def end(outcome: Callable[[], Sequence[str]]) -> Sequence[str]:
-            notes = outcome()
-            self._check()
-            return notes
-
-        self.state.editor.run(request, lambda outcome: self.state.attempt(partial(end, outcome), done))
-
     def _offer_fixes(self, paths: list[str] | None, rules: list[str] | None) -> None:
         """Show exactly what would change, with a button that applies it."""
         state, options = self.state, self.state.host.preflight_options()
 
         def offer(changes: tuple[str, ...]) -> None:
             if changes:
-                apply = partial(self._edit_and_check, edits.fix(paths, rules, options), "Fixed:")
+                apply = partial(state.edit, edits.fix(paths, rules, options), "Fixed:", then=self._check)
                 state.say(Message("note", "\n".join(["This will change:", *changes]), Offer("Apply", apply)))
             else:
                 state.say(Message("note", "Nothing is left to fix."))
@@ -221,7 +212,7 @@ class PreflightSection(Section):
                 widgets.button("Fix...", f"{identifier}:fix", offer, finding.repair.summary, width=48)
             elif finding.rule == _CORRECTED and "{" not in finding.prim:
                 update = edits.update(finding.prim, {}, correct=True)
-                correct = partial(self._edit_and_check, update, f"Corrected {finding.prim}.")
+                correct = partial(self.state.edit, update, f"Corrected {finding.prim}.", then=self._check)
                 tooltip = "Generate the lidar again from the corrected catalog. You can undo this."
                 widgets.button("Correct", f"{identifier}:correct", correct, tooltip, width=64)
             elif finding.rule == _UNREAD and self._is_lidar(finding.prim):
