@@ -118,3 +118,13 @@ def test_an_edit_ends_when_the_panel_is_closed(housed):
     housed.panel.visible = False
     housed.settle()
     assert offset_m(housed) == pytest.approx(math.hypot(0.08, 0.05), abs=0.002)
+
+
+def test_a_drag_that_changes_nothing_ends_although_an_edit_is_under_way(housed):
+    state, section = housed.panel.state, housed.panel._pages["Place"].views[1]
+    start_move(housed, 0.03)
+    section._drag()
+    section._keep("rpy_deg", None)
+    state.editor.cancel()
+    housed.settle()
+    assert not state.is_dragging

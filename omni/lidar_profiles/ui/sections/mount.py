@@ -12,6 +12,7 @@ import omni.ui as ui
 from ...api import read_mount
 from ...api.mount import parse_mount
 from ...core.errors import LidarError
+from ...usd.links import Mount
 from .. import edits, widgets
 from ..section import Section
 
@@ -24,6 +25,7 @@ class MountSection(Section):
     """Hidden while no lidar of the stage is on show."""
 
     title = "Mount"
+    _moving_to: Mount | None = None  # until that edit ends
 
     def refresh(self) -> None:
         self._group.visible = self.state.subject.lidar is not None
@@ -70,19 +72,22 @@ class MountSection(Section):
     def _keep(self, name: str, values: list[float] | None) -> None:
         if values:
             self._move(**{name: values})
-        elif not self.state.editor.is_busy:
-            self.state.mount_preview = None
+        else:
+            self.state.mount_preview = self._moving_to
             self.state.changed()
 
     def _move(self, **mount: Any) -> None:
         state, shown = self.state, self.state.mount_preview
 
         def end(notes: Callable[[], Sequence[str]]) -> None:
+            if self._moving_to is shown:
+                self._moving_to = None
             if state.mount_preview is shown:  # it has stood in for the lidar until now
                 state.mount_preview = None
             state.attempt(notes)
 
         if path := state.subject.path:
+            self._moving_to = shown
             state.editor.run(edits.move(path, **mount), end)
 
 
