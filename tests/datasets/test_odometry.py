@@ -2,41 +2,37 @@
 
 import re
 import shlex
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from omni.lidar_profiles.cli import main
-from tests.sweeps import sweep
+from tests.docs.examples import lay_out_checkout, read_examples, run_command, run_page
 
-CHECKOUT = Path(__file__).parents[2]
 WAREHOUSE_PATH = "1.5,-8,1; 1.5,6.8,1.5; -3.5,6.8,2; -3.5,-4,1.5; 0,-4,1"
 
 
-@pytest.mark.parametrize("place", sweep(["room", "warehouse"], sample=["room"]))
-def test_rko_lio_tracks_the_flight_within_two_centimetres(place, tmp_path, monkeypatch, request):
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
     pytest.importorskip("rko_lio"), pytest.importorskip("mcap"), pytest.importorskip("evo")
-    page = (CHECKOUT / "docs/jobs/fly-a-lidar.md").read_text("utf-8")
-    scan, track, score = map(shlex.split, "".join(re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S)).splitlines())
-    if place == "warehouse":
-        scan[2] = str(request.getfixturevalue("shared") / "real/warehouse/warehouse.usda")
-        scan[scan.index("--follow") + 1] = WAREHOUSE_PATH
-    shutil.copytree(CHECKOUT / "data/examples", tmp_path / "data/examples")
     monkeypatch.chdir(tmp_path)
-    assert main(scan[1:]) == 0
-    run_installed(*track)
-    assert tracking_error_m() < 0.02
-    monkeypatch.setenv("HOME", str(tmp_path))  # evo keeps its settings there
-    assert float(re.search(r"rmse\s+(\S+)", run_installed(*score))[1]) < 0.02
+    lay_out_checkout()
 
 
-def run_installed(program, *arguments):
-    """Runs a program of this Python's environment, and returns what it printed."""
-    return subprocess.check_output([Path(sys.executable).with_name(program), *arguments], text=True)
+def test_rko_lio_tracks_the_flight_within_two_centimetres(checkout):
+    _, printed = run_page("docs/jobs/fly-a-lidar.md")
+    assert tracking_error_m() < 0.02 and float(re.search(r"rmse\s+(\S+)", printed)[1]) < 0.02
+
+
+@pytest.mark.exhaustive
+def test_rko_lio_tracks_a_flight_through_a_warehouse_as_well(shared, checkout):
+    scan, track, score, *_ = (example.text for example in read_examples("docs/jobs/fly-a-lidar.md"))
+    arguments = shlex.split(scan)[1:]
+    arguments[1] = str(shared / "real/warehouse/warehouse.usda")
+    arguments[arguments.index("--follow") + 1] = WAREHOUSE_PATH
+    assert main(arguments) == 0
+    run_command(track)
+    assert tracking_error_m() < 0.02 and float(re.search(r"rmse\s+(\S+)", run_command(score))[1]) < 0.02
 
 
 def tracking_error_m():

@@ -1,69 +1,28 @@
-"""The manual's examples, run as written in a folder that holds a copy of data/."""
+"""The manual's links, and whether its reference is complete. test_examples.py runs its examples."""
 
 import re
-import shlex
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from omni.lidar_profiles.cli import main
+import omni.lidar_profiles as root
+from omni.lidar_profiles import isaac_lab
+from omni.lidar_profiles.cli import make_parser
 from omni.lidar_profiles.sensors import catalog
 from scripts import reference_pages
+from tests.docs.examples import CHECKOUT
 
-CHECKOUT = Path(__file__).parents[2]
 DOCS = CHECKOUT / "docs"
-JOB_NEEDS = {
-    "mount-lidars": ["mitsuba", "matplotlib"],
-    "from-a-datasheet": ["mitsuba", "matplotlib"],
-    "no-points": [],
-    "choose-a-lidar": ["mitsuba", "matplotlib"],
-    "record-a-drive": ["mitsuba", "mcap", "rosbags", "kiss_icp"],
-    "get-points": [],
-    "run-the-driver": ["mitsuba"],
-}
-# tests/datasets/test_odometry.py runs the flight's commands, and checks their result too.
-JOBS = sorted(page for page in (DOCS / "jobs").glob("*.md") if page.stem != "fly-a-lidar")
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+def sections(page, level):
+    """The text below each heading of a reference page."""
+    parts = re.split(rf"^{level} (.*)", (DOCS / "reference" / page).read_text(encoding="utf-8"), flags=re.M)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    shutil.copytree(CHECKOUT / "data", tmp_path / "data")
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-@pytest.mark.parametrize("page", JOBS, ids=lambda page: page.stem)
-def test_a_jobs_commands_end_as_its_page_says(page, folder, capsys):
-    for module in JOB_NEEDS.get(page.stem, ()):
-        pytest.importorskip(module)
-    for spec in blocks(page, "toml"):
-        (folder / re.search(r"`(\S+\.toml)`", page.read_text(encoding="utf-8"))[1]).write_text(spec, encoding="utf-8")
-    for line in "".join(blocks(page, "sh")).splitlines():
-        program, *arguments = shlex.split(line, comments=True)
-        if program == "lidar-profiles":
-            status = main(arguments)
-        else:
-            status = subprocess.run([Path(sys.executable).with_name(program), *arguments], check=False).returncode
-        assert status == line.endswith("# exits with 1"), (line, *capsys.readouterr())
-        if "-o" in arguments:
-            assert (folder / arguments[arguments.index("-o") + 1]).exists()
-
-
-def test_the_tutorial_runs(folder, capsys):
-    pytest.importorskip("mitsuba"), pytest.importorskip("matplotlib")
-    for line in "".join(blocks(DOCS / "tutorial.md", "sh")).splitlines():
-        assert main(shlex.split(line)[1:]) == 0, line
-    printed = capsys.readouterr().out
-    assert "0.6 m long and 0.4 m wide" in printed and "0 errors" in printed
-    exec(blocks(DOCS / "tutorial.md", "python")[0], variables := {})
-    assert len(variables["cloud"]) > 0.9 * variables["cloud"].ray_count  # the room is closed
+def source_of(package):
+    files = (CHECKOUT / "omni/lidar_profiles" / package).rglob("*.py")
+    return "".join(file.read_text(encoding="utf-8") for file in files)
 
 
 @pytest.mark.parametrize("file", reference_pages.PAGES)
@@ -76,10 +35,27 @@ def test_the_reference_explains_every_option():
     assert re.findall(r"^\| `.*` \|  \|$", reference_pages.commands_page(), re.M) == []
 
 
-def test_the_readmes_main_job_runs(folder):
-    pytest.importorskip("mitsuba"), pytest.importorskip("matplotlib")
-    for line in blocks(CHECKOUT / "README.md", "sh")[0].splitlines():
-        assert main(shlex.split(line, comments=True)[1:]) == 0, line
+def test_the_reference_has_every_command_and_option():
+    listed = sections("commands.md", "##")
+    for name, parser in make_parser()[1].items():
+        options = set(parser._option_string_actions) - {"-h", "--help"}
+        assert options <= set(re.findall(r"-[\w-]+", "".join(re.findall(r"^\| `.*?` ", listed[name], re.M)))), name
+
+
+def test_the_reference_has_every_exported_name():
+    assert sections("python.md", "###").keys() == set(root.__all__)
+    page = (DOCS / "reference/isaac-lab.md").read_text(encoding="utf-8")
+    names = [*isaac_lab.__all__, *isaac_lab._HOMES]
+    assert len(names) > 5 and [name for name in names if name not in root.__all__ and f"`{name}" not in page] == []
+
+
+def test_the_reference_has_every_kit_command_and_setting():
+    source, listed = source_of("kit"), sections("kit-commands.md", "##")
+    commands = re.findall(r"^class ([A-Z]\w+)\((?:_|omni\.kit\.commands)", source, re.M)
+    assert len(commands) > 10 and set(commands) == set(re.findall(r"^### (.*)", listed["Commands"], re.M))
+    setting = r"/exts/omni\.lidar_profiles/(\w+)"
+    kept_by_the_extension = {"atLaunch"}
+    assert set(re.findall(setting, source)) - kept_by_the_extension == set(re.findall(setting, listed["Settings"]))
 
 
 def test_the_readme_names_every_page_and_counts_the_sensors():
@@ -87,13 +63,6 @@ def test_the_readme_names_every_page_and_counts_the_sensors():
     unnamed = [page.name for page in DOCS.rglob("*.md") if page.relative_to(CHECKOUT).as_posix() not in readme]
     assert unnamed == ["Overview.md"]  # which Kit's extension window shows
     assert f"one of {len(catalog().keys() - {'custom'})} sensors" in readme
-
-
-@pytest.mark.parametrize("page", [CHECKOUT / "README.md", DOCS / "reference/prims.md"], ids=lambda page: page.stem)
-def test_a_pages_first_python_example_runs(page, folder):
-    variables = {}
-    exec(blocks(page, "python")[0], variables)
-    assert variables["prim"].GetTypeName() == "OmniLidar"
 
 
 def test_every_link_leads_somewhere():

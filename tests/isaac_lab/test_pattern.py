@@ -141,6 +141,5 @@ def test_the_job_pages_code_is_the_examples():
     checkout = Path(__file__).parents[2]
     example = (checkout / "data/examples/isaac_lab_lidars.py").read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", (checkout / "docs/jobs/isaac-lab.md").read_text(encoding="utf-8"), re.S)
-    assert len(blocks) == 3 and set(map(str.strip, "".join(blocks).splitlines())) <= set(
-        map(str.strip, example.splitlines())
-    )
+    shown = {line.strip() for line in "".join(blocks).splitlines() if not line.startswith("from isaaclab")}
+    assert len(blocks) == 3 and shown <= set(map(str.strip, example.splitlines()))

@@ -5,6 +5,7 @@ Modules that belong to an extension exist only while it is enabled, so each scen
 
 import sys
 import time
+from contextlib import chdir
 from importlib import import_module
 from importlib.metadata import packages_distributions
 from importlib.util import find_spec
@@ -216,6 +217,19 @@ def launched_with_motion_bvh(kit):
     assert setting(f"{MOTION_BVH}/enabledForHydraEngines") == "0,1,2,3,4"
     assert "Restart" in execute("SetLidarMotionBvh", enabled=False).notes[0]
     assert not execute("SetLidarMotionBvh", enabled=True).notes
+
+
+def manual(kit):
+    sys.path.append(str(Path(__file__).parents[1] / "docs"))  # not the checkout, which has the extension's code too
+    examples = import_module("examples")
+    launched_with_motion_bvh(kit)
+    stage = kit.new_stage()
+    Path("checkout").mkdir()
+    with chdir("checkout"):
+        examples.lay_out_checkout()
+        examples.run_page("docs/reference/kit.md")
+    assert Path("checkout/kit-exts", EXTENSION, "extension.toml").exists()
+    assert lidar_value(stage, "scanType") == "SOLID_STATE" and lidar_value(stage, "farRangeM") == 20
 
 
 def isaac_version_and_fixes(kit):

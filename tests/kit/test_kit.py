@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.test_real_robots import ROBOTS
+from tests.docs.examples import read_examples
 from tests.sweeps import sweep
 
 HERE = Path(__file__).parent
@@ -100,6 +101,12 @@ def test_install_brings_llvm_where_there_is_none(tmp_path):
 @pytest.mark.parametrize("robot", sweep(ROBOTS, sample=["turtlebot3"]))
 def test_mount_check_preview_save_elsewhere_and_edit(play, shared, robot):
     assert play("robot_scenarios.main_job", WITH_MOTION_BVH, SHARED=shared, ROBOT=robot) == []
+
+
+@pytest.mark.nvidia
+def test_the_manuals_examples_run_in_a_kernel_that_has_its_launch_flags(play):
+    (launch,) = [each.text for each in read_examples("docs/reference/kit.md") if "raytracingMotion" in each.text]
+    assert play("manual", *shlex.split(launch)[1:]) == []
 
 
 @pytest.mark.nvidia

@@ -61,6 +61,14 @@ def command(tmp_path, stage, *arguments):
     return subprocess.Popen(line, stdout=subprocess.PIPE, text=True, preexec_fn=heeding)
 
 
+def send_http_to(process, monkeypatch):
+    """Ouster's client knows only port 80, which a test may not be allowed to have. So it takes ours for a proxy."""
+    port = re.search(r"control port (\d+)", process.stdout.readline())[1]
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{port}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+
+
 def test_packets_are_never_early_and_a_stall_brings_no_burst():
     schedule = Schedule()
     schedule.start_at(5000 * MS, 0)
@@ -180,11 +188,7 @@ def test_ousters_live_client_connects_redirects_and_streams(receiver, tmp_path, 
     arguments = ("--no-noise", "--control-port", 0, "--port", port_of(receiver()))
     with command(tmp_path, room_with("ouster-os1-32"), *arguments) as process:
         try:
-            # The client knows only port 80, which a test may not be allowed to have.
-            port = re.search(r"control port (\d+)", process.stdout.readline())[1]
-            monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{port}")
-            for name in ("no_proxy", "NO_PROXY"):
-                monkeypatch.delenv(name, raising=False)
+            send_http_to(process, monkeypatch)
             source = ouster.open_source("127.0.0.1", lidar_port=0, imu_port=0, timeout=60)
             info, frame = source.sensor_info[0], next(frame for (frame,) in source if frame.complete())
             source.close()

@@ -17,7 +17,8 @@ from omni.lidar_profiles.formats.gmo import read_buffer
 from omni.lidar_profiles.formats.ros_messages import point_cloud_fields, typestore
 from omni.lidar_profiles.live import BufferPublisher, LidarPublisher
 from omni.lidar_profiles.scan import LidarBatch, Scanner, Scene
-from tests.datasets.test_odometry import CHECKOUT, tracking_error_m
+from tests.datasets.test_odometry import tracking_error_m
+from tests.docs.examples import CHECKOUT
 from tests.rtx.renderer import as_bytes, in_frames, room_with, whole_buffer
 from tests.rtx.ros import loopback_ros
 
@@ -147,7 +148,8 @@ from pxr import Usd, UsdGeom
 from sensor_msgs.msg import PointCloud2
 from omni.lidar_profiles.live import LidarPublisher
 from omni.lidar_profiles.scan import Scanner
-from tests.datasets.test_odometry import CHECKOUT, tracking_error_m
+from tests.datasets.test_odometry import tracking_error_m
+from tests.docs.examples import CHECKOUT
 from tests.rtx.renderer import room_with
 
 stage = Usd.Stage.CreateInMemory()

@@ -1,8 +1,6 @@
 """Many lidars in one launch, and bodies whose poses come as arrays."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -269,17 +267,6 @@ def test_bad_input_is_explained(build, stage):
     ]:
         with pytest.raises(LidarError, match=words):
             attempt()
-
-
-@pytest.mark.parametrize("page", ["scan.md", "batch.md"])
-def test_the_manuals_examples_run(build, page, monkeypatch):
-    monkeypatch.chdir(checkout := Path(__file__).parents[2])
-    variables = {}
-    for block in re.findall(
-        r"^```python\n(.*?)^```", (checkout / "docs/reference" / page).read_text("utf-8"), re.M | re.S
-    ):
-        exec(block, variables)
-    assert len(variables["cloud"] if page == "scan.md" else variables["scans"].cloud(3)) > 50
 
 
 @pytest.mark.parametrize("scene_of_meshes", [False, True])

@@ -1,7 +1,6 @@
 """The figures of the sensor browser, against datasheets and against the rays."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,12 +75,3 @@ def test_list_keeps_a_spec_that_gives_no_pattern_and_sorts_it_last(tmp_path, mon
     *known, draft = json.loads(capsys.readouterr().out)
     assert (draft["id"], draft["far_m"], draft["type"]) == ("draft", None, None)
     assert {"id", "vendor", "model", "kind", "table", "summary", "points_per_s"} <= known[0].keys()
-
-
-def test_the_pages_examples_run(capsys):
-    page = (Path(__file__).parents[2] / "docs/reference/list.md").read_text(encoding="utf-8")
-    for line in page.splitlines():
-        if line.startswith("lidar-profiles "):
-            assert main(line.split()[1:]) == 0
-    exec(page.split("```python")[1].split("```")[0])
-    assert "velodyne-puck-hires  spinning" in capsys.readouterr().out

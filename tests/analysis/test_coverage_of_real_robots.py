@@ -1,4 +1,4 @@
-"""Coverage on robots that others made. test_pages.py runs the same job on the example robot."""
+"""Coverage on robots that others made. The manual does the same job on the example robot."""
 
 import json
 import re
@@ -14,22 +14,25 @@ from omni.lidar_profiles.analysis import find_coverage, read_preview
 from omni.lidar_profiles.api import add_lidar, load_profile
 from omni.lidar_profiles.cli import main
 
-CHECKOUT = Path(__file__).parents[2]
-PAGE = CHECKOUT / "docs/jobs/choose-a-lidar.md"
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+TURTLEBOT = """lidar-profiles coverage turtlebot3_burger.usda
+    --path /turtlebot3_burger/Geometry/base_footprint/base_link/base_scan/Lidar
+    --try rplidar-a1 --try livox-mid360 --try hesai-xt16 --try hesai-qt64 --height 0.2,0.25,0.3
+    --object obstacle --points 3 --within 2 -o choice.png --apply my_robot.usda"""
+BEST_ROWS = [
+    "1 Hesai QT64 0.2 m 0° 31.9% 0.18 m",
+    "4 Hesai XT16 0.2 m 0° 0% 0.78 m",
+    "7 Livox Mid-360 0.2 m 0° 0% 1.59 m",
+    "10 Slamtec RPLIDAR A1M8 0.2 m 0° 0% none",
+]
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     pytest.importorskip("mitsuba"), pytest.importorskip("matplotlib")
-    shutil.copytree(CHECKOUT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
 
     def run(line):
-        assert main(shlex.split(line.replace("\\\n", ""))[1:]) == 0
+        assert main(shlex.split(line)[1:]) == 0
         return capsys.readouterr().out
 
     return run
@@ -38,21 +41,14 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.mark.exhaustive
 def test_the_job_on_the_turtlebot(shared, run):
     shutil.copytree(shared / "real/turtlebot3", ".", dirs_exist_ok=True)
-    printed = [line.split() for line in run(blocks(PAGE, "console")[0]).splitlines()]
+    printed = [line.split() for line in run(TURTLEBOT).splitlines()]
     # The later columns move with each correction of a sensor's ratings.
-    assert all(line.split()[:9] in [row[:9] for row in printed] for line in blocks(PAGE, "text")[0].splitlines())
+    assert all(line.split() in [row[:9] for row in printed] for line in BEST_ROWS)
     assert sum(bool(line) and line[0].isdigit() for line in printed) == 12 and Path("choice.png").exists()
     (lidar,) = json.loads(run("lidar-profiles coverage my_robot.usda --object leg --within 1 --json"))["lidars"]
     assert lidar["sensor"] == "Hesai QT64"
     assert lidar["nearest_ground_m"] == pytest.approx(lidar["height_m"] / np.tan(np.radians(52)), abs=0.05)
     assert "0 errors, 0 warnings" in run("lidar-profiles check my_robot.usda")
-
-
-def test_the_reference_pages_python_runs(run):
-    run("lidar-profiles add data/examples/robot.usda vlp16 --path /Robot/Lidar --at 0.1,0,0.5 -o robot.usda")
-    variables = {"stage": Usd.Stage.Open("robot.usda")}
-    exec(blocks(CHECKOUT / "docs/reference/coverage.md", "python")[0], variables)
-    assert len(variables["ranking"].trials) == 6
 
 
 def test_a_humanoids_shoulders_and_hands_block_an_upside_down_mid360(shared):
