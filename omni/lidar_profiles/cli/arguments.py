@@ -68,8 +68,8 @@ def add_body(parser: Any) -> None:
 
 
 def add_mesh_reading(parser: Any) -> None:
-    parser.add_argument("--units", metavar="m|cm|mm|in|ft", help="of a mesh file (default: m)")
-    parser.add_argument("--up", metavar="y|z", help="a mesh file's up axis (default: y for glTF, and else z)")
+    parser.add_argument("--units", metavar="m|cm|mm|in|ft", help="of an OBJ, STL or PLY file, which states none")
+    parser.add_argument("--up", metavar="y|z", help="the up axis of such a file (glTF has y)")
 
 
 def add_output(parser: ArgumentParser, metavar: str, *, required: bool = True) -> None:

@@ -100,7 +100,7 @@ def _add_bag(group: Any) -> None:
         "--layout",
         action="append",
         metavar="[NAME=]LAYOUT",
-        help="velodyne, ouster, ouster-dense, livox, livox-custom, hesai or laserscan (default: the sensor's)",
+        help="generic, velodyne, ouster, ouster-dense, livox, livox-custom, hesai or laserscan (default: the sensor's)",
     )
     add("--topic", dest="topics", action="append", metavar="NAME=TOPIC", help="of a sensor, imu or ground_truth")
     add("--frame-id", dest="frame_ids", action="append", metavar="NAME=ID", help="of a sensor, imu, base_link or world")

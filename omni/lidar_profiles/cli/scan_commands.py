@@ -73,6 +73,7 @@ def preview(args: Namespace) -> None:
     from ..api.resolve import is_usd_file, load_profile
     from ..plots.figure import check_picture
     from ..scan import report_lines
+    from ..usd.lookup import find_lidars
     from ..usd.mesh_files import is_mesh_file, mesh_notes
     from ..usd.stages import open_stage
 
@@ -88,6 +89,8 @@ def preview(args: Namespace) -> None:
     elif not (stage and (lidar or holds_geometry(stage))):
         stage, notes = yard_with(sensor_profile(args))
         print_notes([*notes, "The sensor comes with no scene, so it scans the built-in yard."])
+    elif not lidar and not find_lidars(stage):
+        raise LidarError(f"{args.sensor} has no lidar. Add one, or give both --sensor SENSOR and --at X,Y,Z.")
     elif sensor_parameters(args):
         raise LidarError(f"{args.sensor} is scanned as it is authored; leave out --set, --as and --like.")
     result = read_preview(stage, lidar, scan=args.scan, body=args.body, as_rtx=args.as_rtx)()

@@ -110,7 +110,7 @@ def capture(
         require("distributed", "datasets")
 
     def capture_one(stage: StageArgument, folder: Path, options: Options, progress: Progress) -> Captured:
-        stage, options, about_mesh = open_scene(stage, options, sensor, position_m, units, up)
+        stage, options, about_mesh = open_scene(stage, options, sensor, position_m, units, up, allow_missing)
         maker = FrameMaker(stage, options)
         if not allow_missing:
             maker.rig.scene.require_assets("give `allow_missing=True`")
@@ -180,13 +180,15 @@ def open_scene(
     position_m: Triple | None,
     units: str | None,
     up: str | None,
+    allow_missing: bool,
 ) -> tuple[Usd.Stage, Options, Sequence[str]]:
-    """The stage to scan, the options for its rig, and notes on how a mesh file was read."""
+    """The stage to scan, the options for its rig, and notes on what a mesh file lacks."""
     is_open = not isinstance(stage, str | PathLike)
     if is_open and (units or up):
         raise LidarError("`units=` and `up=` are for mesh files, and this stage is open; give them to open_stage.")
     stage = as_stage(stage) if is_open else open_stage(Path(stage), units=units, up=up)
-    about_mesh = mesh_notes(stage)
+    if (about_mesh := mesh_notes(stage)) and not allow_missing:
+        raise LidarError(f"{about_mesh[0]} Put it beside the mesh, or give `allow_missing=True`.")
     if sensor is None and not chosen.lidar and not find_lidars(stage):
         raise LidarError("The stage has 0 lidars. Add one, or give `sensor=` with `position_m=` or `follow=`.")
     if sensor is not None or position_m is not None:

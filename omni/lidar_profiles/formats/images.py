@@ -27,7 +27,7 @@ class CameraFiles(NamedTuple):
 
 class ImageWriter(Writer):
     def __init__(self, cameras: Sequence[CameraFiles]) -> None:
-        self._pillow, self._cameras = require("PIL.Image", "datasets"), cameras
+        self._pillow, self._cameras = require("PIL.Image", "scan"), cameras
         self.frame_files = tuple(name for names in cameras for name in names)
 
     def encode(self, frame: FrameData) -> Files:
@@ -48,5 +48,5 @@ class ImageWriter(Writer):
 
 
 def read_image(file: Path) -> NDArray[Any]:
-    with require("PIL.Image", "datasets").open(file) as image:
+    with require("PIL.Image", "scan").open(file) as image:
         return np.asarray(image)

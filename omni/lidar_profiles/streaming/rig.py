@@ -82,7 +82,7 @@ def stream(
     given: dict[str, Any] = locals() | {"motion": "stage"}
     options = Options(**{option.name: given[option.name] for option in fields(Options) if option.name in given})
     frames = None if frames is None else FRAMES.parse(frames)
-    stage, options, notes = open_scene(stage, options, sensor, position_m, units, up)
+    stage, options, notes = open_scene(stage, options, sensor, position_m, units, up, allow_missing)
     rig = CaptureRig(stage, options)
     if not allow_missing:
         rig.scene.require_assets("give `allow_missing=True`")

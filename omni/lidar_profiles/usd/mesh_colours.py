@@ -1,5 +1,6 @@
 """The colours of a mesh file's faces, as trimesh reads them, in linear light."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,21 @@ def _face_colours(visual: Any, triangles: Ints, is_gltf: bool) -> Floats | None:
         return None
     material = visual.material
     if is_gltf:
-        image, is_blended = material.baseColorTexture, material.alphaMode == "BLEND"
+        image = material.baseColorTexture
         factor = np.ones(4) if material.baseColorFactor is None else material.baseColorFactor / 255
     elif material.name == "material_0" and material.image and material.image.size == (2, 2):
         return None  # trimesh's stand-in, for a mesh with texture coordinates and no material
     else:  # writers of OBJ leave Kd at any value beside a texture, which replaces it
-        image, is_blended = material.image, True
+        image = material.image
         factor = np.append([1, 1, 1] if image else material.diffuse[:3] / 255, _dissolve(material))
-    colours = np.tile(factor if is_blended else [*factor[:3], 1.0], (len(triangles), 1))
-    if image is not None and visual.uv is not None:
-        colours[:, :3] *= _mean_texture(image, np.asarray(visual.uv)[triangles])
+    colours = np.zeros((len(triangles), 4))
+    for texels in _texture_samples(image, visual.uv, triangles):
+        sample = factor * texels
+        if is_gltf and material.alphaMode == "MASK":
+            sample[..., 3] = sample[..., 3] >= (0.5 if material.alphaCutoff is None else material.alphaCutoff)
+        colours += sample / len(_SAMPLED_AT)
+    if not is_gltf or material.alphaMode not in ("BLEND", "MASK"):  # the texture's alpha has no meaning
+        colours[:, 3] = 1 if is_gltf else factor[3]
     if (painted := visual.vertex_attributes.data.get("color")) is not None:
         white = np.iinfo(painted.dtype).max if painted.dtype.kind == "u" else 1
         colours[:, :3] *= np.asarray(painted)[triangles, :3].mean(axis=1) / white
@@ -54,11 +60,14 @@ def _dissolve(material: Any) -> float:
     return float(np.ravel(material.kwargs.get("d", 1))[-1])
 
 
-def _mean_texture(image: Any, corners_uv: Floats) -> Floats:
-    """For each face. The texture repeats, and v counts from its bottom."""
-    texels, total = np.asarray(image.convert("RGB"))[::-1], np.zeros((len(corners_uv), 3))
-    linear = linear_from_srgb(np.arange(256) / 255)
+def _texture_samples(image: Any, uv: Any, triangles: Ints) -> Iterator[Floats]:
+    """Every face's colour and alpha, for each sampled place. The texture repeats, and v counts from its bottom."""
+    if image is None or uv is None:
+        yield from np.ones((len(_SAMPLED_AT), 4))
+        return
+    texels, corners_uv = np.asarray(image.convert("RGBA"))[::-1], np.asarray(uv)[triangles]
+    levels = np.arange(256) / 255
+    linear = np.column_stack([*[linear_from_srgb(levels)] * 3, levels])
     for weights in _SAMPLED_AT:
         columns, rows = (np.floor(np.nan_to_num(weights @ corners_uv) * image.size).astype(int) % image.size).T
-        total += linear[texels[rows, columns]]
-    return total / len(_SAMPLED_AT)
+        yield linear[texels[rows, columns], np.arange(4)]

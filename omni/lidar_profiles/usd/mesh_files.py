@@ -1,4 +1,4 @@
-"""An OBJ, glTF, STL or PLY file as a stage in memory. trimesh reads the file."""
+"""An OBJ, glTF, STL or PLY file as a stage in memory."""
 
 import logging
 import re
@@ -17,12 +17,14 @@ from ..core.errors import LidarError, require
 from ..core.parameter import Parameter
 from ..core.wording import brief
 from .mesh_colours import coloured_parts
+from .obj_files import read_obj
 
 MESH_SUFFIXES = (".obj", ".gltf", ".glb", ".stl", ".ply")
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _UNITS = Parameter("units", "Units", str, choices=tuple(_METRES_PER_UNIT))
 _UP = Parameter("up", "Up axis", str, choices=("y", "z"))
-_NOTES = "lidarProfilesNotes"  # in the session layer, which is never saved
+_UNREAD = "lidarProfilesUnread"  # in the session layer, which is never saved
+_FOLDED_RAD = 3.1
 _COPY_NUMBER = re.compile(r"([._ -]\d+)+$")  # as in Car.001
 
 logging.getLogger("trimesh").addHandler(logging.NullHandler())  # or it prints a traceback for a missing texture
@@ -41,33 +43,35 @@ def is_mesh_file(file: str | Path) -> bool:
 
 
 def read_mesh_stage(file: Path, units: str | None, up: str | None) -> Usd.Stage:
-    """glTF is in metres with Y up. The other formats state neither, and are taken in metres with Z up."""
+    """glTF is in metres with Y up. The other formats state neither, so the user must say."""
     is_gltf = file.suffix.lower() in (".gltf", ".glb")
-    unit, up_axis = _UNITS.parse(units or "m"), _UP.parse(up or ("y" if is_gltf else "z")).upper()
+    unit, up_axis = _UNITS.parse(units or "m"), _UP.parse(up or "y").upper()
     scene, used, unread = _load(file)
     objects = list(_gltf_objects(scene) if is_gltf else _plain_objects(scene, file))
     if not objects:
         raise LidarError(f"{file} holds no triangles. Points and lines have no surface to scan; give a mesh.")
+    if not is_gltf and not (units and up):
+        size = " × ".join(f"{side:,.4g}" for side in scene.extents)
+        raise LidarError(
+            f"{file} states no units and no up axis. Along X, Y and Z it measures {size}. Give both `units=` "
+            f"({', '.join(_METRES_PER_UNIT)}) and `up=` (y or z) to the command that scans it, or to open_stage."
+        )
     stage = Usd.Stage.Open(_layer(scene, objects, is_gltf))
     # Named as assets, these files are guarded against outputs as a stage's textures are.
     stage.GetDefaultPrim().CreateAttribute("meshFiles", Sdf.ValueTypeNames.AssetArray).Set(used)
     UsdGeom.SetStageMetersPerUnit(stage, _METRES_PER_UNIT[unit])
     UsdGeom.SetStageUpAxis(stage, up_axis)
-    notes = [f"{file.name} uses {brief(name, 200)}, which cannot be read; its colours are left out." for name in unread]
-    if not is_gltf and not (units and up):
-        size = " × ".join(f"{side:,.4g}" for side in scene.extents * _METRES_PER_UNIT[unit])
-        notes.append(
-            f"{file.name} states no units and no up axis. It is read in {unit} with {up_axis} up, so it measures "
-            f"{size} m. To change that, give `units=` or `up=`."
-        )
-    stage.GetSessionLayer().customLayerData = {_NOTES: Vt.StringArray(notes)}
+    stage.GetSessionLayer().customLayerData = {_UNREAD: Vt.StringArray(unread)}
     return stage
 
 
 def mesh_notes(stage: Usd.Stage) -> list[str]:
-    """What had to be assumed or left out, if the stage was read from a mesh file."""
+    """A sentence for each material file or texture that is missing, if the stage was read from a mesh file."""
     session = stage.GetSessionLayer()
-    return list(session.customLayerData.get(_NOTES, ())) if session else []
+    return [
+        f"The mesh uses {brief(name, 200)}, which cannot be read or lies outside its folder, so colours are missing."
+        for name in (session.customLayerData.get(_UNREAD, ()) if session else ())
+    ]
 
 
 def _load(file: Path) -> tuple[Any, list[str], list[str]]:
@@ -77,18 +81,21 @@ def _load(file: Path) -> tuple[Any, list[str], list[str]]:
     class Resolver(trimesh.resolvers.FilePathResolver):  # type: ignore[name-defined]
         def get(self, name: str) -> bytes:
             try:
-                content = super().get(name)
+                content = super().get(name := name.replace("\\", "/"))
             except (OSError, ValueError):
                 unread.append(name)
                 raise
             used.append(str(file.absolute().parent / name.strip()))
             return content
 
-    options = {}
-    if file.suffix.lower() == ".obj":  # groups stand for the objects in a file that has none
-        options = {"split_objects": True, "split_groups": not re.search(rb"^o ", file.read_bytes(), re.MULTILINE)}
     try:
-        scene = trimesh.load_scene(str(file), resolver=Resolver(str(file)), process=False, **options)
+        if file.suffix.lower() == ".obj":
+            scene = trimesh.Scene()
+            for number, (name, mesh) in enumerate(read_obj(file, Resolver(str(file)))):
+                scene.add_geometry(mesh, geom_name=f"{name} {number}")
+                mesh.metadata["object"] = name
+        else:
+            scene = trimesh.load_scene(str(file), resolver=Resolver(str(file)), process=False)
     except Exception as error:  # its parsers raise whatever a damaged file leads to
         cause = f"{brief(unread[-1], 200)} cannot be read" if unread else f"{type(error).__name__}: {brief(error, 120)}"
         raise LidarError(f"{file} cannot be read as a mesh ({cause}). Export it again.") from error
@@ -99,7 +106,15 @@ def _load(file: Path) -> tuple[Any, list[str], list[str]]:
             raise LidarError(f"{file} is damaged: a corner of {brief(name)} is missing or not finite. Export it again.")
         elif not mesh.vertices.any():  # what trimesh gives for a compression that it cannot decode
             raise LidarError(f"{file} has all corners of {brief(name)} at zero. Export it without compression.")
+        elif _has_folded_faces(mesh):
+            raise LidarError(f"{file} has concave faces, which would be filled in. Export it with triangles.")
     return scene, used, list(dict.fromkeys(unread))
+
+
+def _has_folded_faces(mesh: Any) -> bool:
+    """trimesh makes a fan of each of a PLY file's polygons, and the fan of a concave one folds over."""
+    polygons = mesh.metadata.get("_ply_raw", {}).get("face", {}).get("length", len(mesh.faces))
+    return polygons < len(mesh.faces) and bool((mesh.face_adjacency_angles > _FOLDED_RAD).any())
 
 
 def _gltf_objects(scene: Any) -> Iterator[_MeshObject]:
@@ -120,13 +135,11 @@ def _gltf_objects(scene: Any) -> Iterator[_MeshObject]:
 
 
 def _plain_objects(scene: Any, file: Path) -> Iterator[_MeshObject]:
-    """trimesh names a part after its object and its material, or else after the file."""
+    """Where the file gives a part no name, trimesh names it after the file."""
     members = defaultdict(list)
     for geometry, mesh in sorted(scene.geometry.items()):
-        material = getattr(getattr(mesh.visual, "material", None), "name", None)
-        name = geometry.removesuffix(f"_{material}")
-        is_named = name != material and not name.startswith((file.name, "geometry"))
-        members[name if is_named else ""].append((geometry, np.eye(4)))
+        name = "" if geometry.startswith((file.name, "geometry")) else geometry
+        members[mesh.metadata.get("object", name)].append((geometry, np.eye(4)))
     return (_MeshObject(name, np.eye(4), geometries) for name, geometries in members.items())
 
 

@@ -53,10 +53,10 @@ def read_mesh(prim: Usd.Prim, extras: Extras, time_code: float, pause: Callable[
     if has_only_triangles and not (extras.subsets or extras.has_holes):
         return Geometry(points, corners.reshape(-1, 3), None, None if uvs is None else uvs.reshape(-1, 3, 2))
     if uvs is None:
-        triangles, marks = _triangles(points, counts, corners, subset, pause)
+        triangles, marks = face_triangles(points, counts, corners, subset, pause)
         return Geometry(points, triangles, marks if extras.subsets else None)
     # Each corner counts as a point of its own, so that the triangles say which corners they have.
-    chosen, marks = _triangles(points[corners], counts, np.arange(len(corners), dtype=np.int32), subset, pause)
+    chosen, marks = face_triangles(points[corners], counts, np.arange(len(corners), dtype=np.int32), subset, pause)
     return Geometry(points, corners[chosen], marks if extras.subsets else None, uvs[chosen])
 
 
@@ -84,10 +84,10 @@ def _corner_uvs(
     return uvs
 
 
-def _triangles(
-    points: NDArray[Any], counts: Indices, corners: Indices, subset: Indices, pause: Callable[[], None]
+def face_triangles(
+    points: NDArray[Any], counts: Indices, corners: Indices, subset: Indices, pause: Callable[[], None] = lambda: None
 ) -> tuple[Indices, Indices]:
-    """Also returns each one's subset."""
+    """The triangles of faces with any number of corners, and each triangle's subset."""
     first = np.cumsum(counts) - counts
     triangles, marks = [np.empty((0, 3), np.int32)], [np.empty(0, np.int32)]
     for size in np.flatnonzero(np.bincount(counts)[3:]) + 3:

@@ -47,7 +47,7 @@ class NuScenes(Output):
 
     def __init__(self, maker: FrameMaker) -> None:
         self._maker = maker
-        require("PIL.Image", "datasets")
+        require("PIL.Image", "scan")
 
     def write(self, root: Path, finished: Finished) -> None:
         (top := root / self.names[0]).mkdir()
@@ -113,7 +113,7 @@ class _SceneWriter:
             location="simulation",
         )
         (self._top / "maps").mkdir()
-        require("PIL.Image", "datasets").new("L", (1, 1)).save(self._top / "maps/empty.png")  # the devkit needs one
+        require("PIL.Image", "scan").new("L", (1, 1)).save(self._top / "maps/empty.png")  # the devkit needs one
         tables["map"].add(
             _token("map"), log_tokens=[self._token("log")], category="semantic_prior", filename="maps/empty.png"
         )
