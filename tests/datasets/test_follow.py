@@ -211,7 +211,7 @@ def test_a_trajectory_as_people_save_it_is_the_same_path(tmp_path, text):
         ("0 0 0\n1 one 1", "Line 2: y is 'one'"),
         ("0 0 0\n1 nan 1", "Line 2: y is 'nan'; give a finite"),
         ("x y yaw\n0 0 0\n1 1 90", "needs one of the units deg, rad"),
-        ("1 0 0 0 0 0 0 1\n1 1 0 0 0 0 0 1", "line 2 is not later"),
+        ("1 0 0 0 0 0 0 1\n1 1 0 0 0 0 0 1", "line 2 has the same time"),
         ("1 0 0 0 0 0 0 1\n2 1 0 0 0 0 90 1", "line 2 has no unit quaternion"),
         ("1403636579758555392,0,0,0,1,0,0,0\n1403636579858555392,1,0,0,1,0,0,0", "state the unit"),
         ("1 0 0 0 0 1 0 0 0 0 1 0\n2 0 0 0 0 1 0 0 0 0 1 0", "line 2 is not a pose"),

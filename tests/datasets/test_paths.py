@@ -60,6 +60,8 @@ def test_a_file_is_read_as_it_is_labelled(name, end, duration_s):
         ("0 0 0 1 1 0 0 0\n1 3 2 1 0.9659258263 0 0 0.2588190451", {"columns": "t x y z qw qx qy qz"}),
         ("0 0 -1 0 0 0 0 1\n1 -2 -1 3 0 -0.2588190451 0 0.9659258263", {"axes": "camera"}),
         ("0 0 0 1 -.5 .5 -.5 .5\n1 3 2 1 -.6123724357 .3535533906 -.3535533906 .6123724357", {"axes": "camera-z-up"}),
+        ("0 0 0 1 .707106781 0 .707106781 0\n1 3 2 1 .683012702 .183012702 .683012702 -.183012702", {"axes": "x-up"}),
+        ("x,y,z,yaw deg\n0,0,0,0\n0,0,30,0\n3,2,35,0\n6,4,30,0\n3,2,1,30", {}),
         (
             "%time,field.header.seq,field.header.frame_id,field.pose.position.x,field.pose.position.y,"
             "field.pose.position.z,field.pose.orientation.x,field.pose.orientation.y,field.pose.orientation.z,"
@@ -90,6 +92,12 @@ def test_names_units_and_stated_axes_are_honoured(tmp_path, text, options):
         ("0,0,0\n3,0,1", {"columns": "x,y,yow"}, "Did you mean yaw"),
         ("x,y,yaw deg\n0,0,0\n3,0,0\n3,0,90", {}, "turn on the spot"),
         ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1 0 0 0 0 1 50", {}, 'path_axes="camera"'),
+        ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1 0 0 0 0 1 2", {}, "either climbs or is a camera's"),
+        ("0 0 0 1 -.5 .5 -.5 .5\n1 0 2 1 -.5 .5 -.5 .5", {}, "would not be upright.*camera-z-up"),
+        ("0 0 0 1 .7071 0 .7071 0\n1 0 2 1 .7071 0 .7071 0", {}, "would not be upright.*x-up"),
+        ("x,y,heading deg\n0,0,0\n0,5,90\n5,5,90", {}, "clockwise, as a compass does"),
+        ("t,x,y\n0,0,0\n1,1,0\n1,2,0\n2,3,0", {}, "line 4 has the same time as the one above it, as 1 of its 4"),
+        ("t,x,y\n0,0,0\n2,1,0\n1,2,0", {}, "line 4 is earlier"),
     ],
 )
 def test_what_is_not_clear_is_refused(tmp_path, text, options, message):
@@ -120,6 +128,21 @@ def test_a_gap_in_the_rows_is_crossed_without_swinging():
 
 def test_timed_positions_face_where_they_go(tmp_path):
     assert last_pose(route_of(written(tmp_path, "t,x,y\n0,0,0\n1,1,1\n2,2,2"))) == pytest.approx([2, 2, 0, 0, 0, 45])
+
+
+def test_jitter_at_a_halt_does_not_turn_the_body():
+    times_s = np.arange(0, 6, 0.02)
+    along_m = times_s.clip(1, 3) + times_s.clip(4, 6) - 5
+    jitter_m = np.random.default_rng(0).normal(0, 0.001, (len(times_s), 2))
+    route = route_of(np.column_stack([times_s, np.outer(along_m, (0, 1)) + jitter_m]), columns="t,x,y")
+    yaws_deg = Rotation.from_matrix(route.poses(times_s)[:, :3, :3]).as_euler("xyz", degrees=True)[:, 2]
+    assert yaws_deg == pytest.approx(90, abs=4)
+
+
+def test_a_rare_repeated_time_is_left_out():
+    rows = [(step / 10, step, 0, 1, 0, 0, 0, 1) for step in range(30)]
+    route = route_of([*rows[:10], (0.9, 9.2, 0, 1, 0, 0, 0, 1), *rows[10:]])
+    assert route.poses(np.array([0.9, 0.95]))[:, 0, 3] == pytest.approx([9, 9.5]) and "leaves out 1" in route.notes[0]
 
 
 def test_the_cost_grows_with_the_rows_and_no_faster():

@@ -71,7 +71,11 @@ def add_path(group: Any) -> None:
     add = group.add_argument
     add("--follow", metavar="FILE", help='a TUM, KITTI or EuRoC trajectory, or waypoints such as "0,0,1; 4,0,1"')
     add("--columns", metavar="NAMES", help="of that file, such as t[ms],x,y,-,yaw[deg], or tum, euroc or kitti")
-    add("--path-axes", metavar="body|camera|camera-z-up", help="whether its poses are a camera's (default: body)")
+    add(
+        "--path-axes",
+        metavar="body|camera|camera-z-up|x-up",
+        help="how its poses' axes lie (default: body, if upright)",
+    )
     add_body(group)
     add("--gait", metavar="level|drone|walker", help="how the body tilts and shakes through waypoints (default: level)")
     add("--speed", dest="speed_m_s", metavar="M/S", help="through waypoints (default: 1)")

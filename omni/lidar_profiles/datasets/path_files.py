@@ -29,9 +29,22 @@ _METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "km": 1000, "in": 0.0254, "ft": 0.30
 _RADIANS = {"deg": math.pi / 180, "rad": 1}
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 _SMALL_UNITS = {"cm", "mm", "ms", "us", "ns"}  # in which 3,000 is as likely as 3.0
-_AXES = Parameter("path_axes", "Axes", str, choices=("body", "camera", "camera-z-up"))
+_AXES = Parameter("path_axes", "Axes", str, choices=("body", "camera", "camera-z-up", "x-up"))
 _FROM_CAMERA_AXES = pose_from([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.zeros(3))
-_LIKELY_CLIMB_M = 20
+_FROM_X_UP_AXES = pose_from([[0, 0, 1], [0, -1, 0], [1, 0, 0]], np.zeros(3))
+# By `path_axes`: the turns from the file's world to one with Z up, and from its poses' axes to a body's.
+_TURNS = {
+    "camera": (_FROM_CAMERA_AXES, _FROM_CAMERA_AXES),
+    "camera-z-up": (np.eye(4), _FROM_CAMERA_AXES),
+    "x-up": (np.eye(4), _FROM_X_UP_AXES),
+}
+_SAY_AXES = (
+    'Give `path_axes="camera"` for KITTI and visual odometry, `path_axes="camera-z-up"` for TUM\'s RGB-D set, '
+    '`path_axes="x-up"` for EuRoC\'s flights, or `path_axes="body"` if its X is forward and its Z is up.'
+)
+_LIKELY_CLIMB_M, _AT_ORIGIN_M = 20, 0.1
+_LEAST_UPRIGHT = math.cos(math.radians(45))
+_MOST_REPEATED_SHARE = 0.05  # of the times; with more, they have lost digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +80,9 @@ def read_path(given: Any, columns: str | Sequence[str] | None = None, axes: str 
             text = str(given).replace(",", " ").replace(";", "\n")
         else:
             text, file = _text(local_file(given)), local_file(given)
-        return _with_axes(_path_of(read_columns(text, columns), file), axes)
+        table = read_columns(text, columns)
+        has_angles = "yaw" in table.index and "qw" not in table.index  # their names say how the axes lie
+        return _with_axes(_without_repeats(_path_of(table, file)), axes or ("body" if has_angles else None))
     except (OSError, TypeError, LidarError) as error:
         raise LidarError(f"{name} cannot be followed: {getattr(error, 'strerror', None) or error}") from error
 
@@ -101,8 +116,24 @@ def _path_of(table: Table, file: Path | None) -> GivenPath:
     if quaternions is None and stamps_ns is not None:
         notes.append("The path has no orientations, so the body stays level and faces where it goes.")
     if "yaw" in table.index and "qw" not in table.index and not table.units["yaw"] & {"cw", "ccw"}:
-        notes.append(f"The column '{table.title(table.index['yaw'])}' is read as a turn from +X towards +Y.")
+        title = table.title(table.index["yaw"])
+        if "heading" in title.lower() and _turns_clockwise(table.scaled("yaw", _RADIANS), positions_m):
+            raise LidarError(
+                f"its column '{title}' fits the way that it goes only if it turns clockwise, as a compass does. Add cw "
+                "or ccw to that heading if it counts from +X, or else pass over it with `columns=`."
+            )
+        notes.append(f"The column '{title}' is read as a turn from +X towards +Y.")
     return GivenPath(positions_m, quaternions, stamps_ns, tuple(notes))
+
+
+def _turns_clockwise(headings_rad: Floats, positions_m: Floats) -> bool:
+    """Whether the headings point along the path if they count clockwise, from +X or +Y, and otherwise do not."""
+    steps_m = np.diff(positions_m[:, 0] + 1j * positions_m[:, 1])
+
+    def fits(angles_rad: Floats) -> bool:
+        return bool((steps_m * np.exp(-1j * angles_rad[:-1])).real.sum() > 0.9 * np.abs(steps_m).sum())
+
+    return not fits(headings_rad) and (fits(-headings_rad) or fits(math.pi / 2 - headings_rad))
 
 
 def _has(table: Table, names: Sequence[str]) -> bool:
@@ -154,10 +185,24 @@ def _stamps_ns(table: Table) -> Ints:
             f"its times run from {brief(spelt[0])} to {brief(spelt[-1])} {unit}. Give seconds from 0 to "
             f"{LAST_START_S:,}, or state the unit as in 't [ns]', in the header or with `columns=`."
         )
-    if (is_late := np.diff(stamps_ns) <= 0).any():
+    if (is_late := np.diff(stamps_ns) < 0).any():
         line = table.rows[is_late.argmax() + 1][0]
-        raise LidarError(f"the time on line {line} is not later than the one above it; sort the rows.")
+        raise LidarError(f"the time on line {line} is earlier than the one above it; sort the rows.")
+    if (is_repeat := np.diff(stamps_ns) == 0).mean() > _MOST_REPEATED_SHARE:
+        raise LidarError(
+            f"line {table.rows[is_repeat.argmax() + 1][0]} has the same time as the one above it, as "
+            f"{is_repeat.sum():,} of its {len(stamps_ns):,} rows do. Give each row its own time, with all its digits."
+        )
     return np.array(stamps_ns, np.int64)
+
+
+def _without_repeats(path: GivenPath) -> GivenPath:
+    """Recorded trajectories, the public sets' too, now and then have two rows for one time."""
+    if path.stamps_ns is None or (is_new := np.diff(path.stamps_ns, prepend=-1) > 0).all():
+        return path
+    note = f"Where rows of the path have the same time, the first is used. That leaves out {(~is_new).sum():,} of them."
+    quaternions = None if path.quaternions is None else path.quaternions[is_new]
+    return GivenPath(path.positions_m[is_new], quaternions, path.stamps_ns[is_new], (*path.notes, note))
 
 
 def _kitti(table: Table, file: Path | None) -> GivenPath:
@@ -188,13 +233,17 @@ def _with_axes(path: GivenPath, axes: str | None) -> GivenPath:
             raise LidarError("`path_axes=` is for whole poses, and it has no orientation or no z.")
         return path
     poses = poses_from_quaternions(path.positions_m, path.quaternions, "xyzw")
-    if axes in ("camera", "camera-z-up"):
-        poses = (_FROM_CAMERA_AXES if axes == "camera" else np.eye(4)) @ poses @ _FROM_CAMERA_AXES.T
+    if axes in _TURNS:
+        poses = _TURNS[axes][0] @ poses @ _TURNS[axes][1].T
         return replace(path, positions_m=poses[:, :3, 3], quaternions=quaternion_of(poses))
-    travel_m = np.abs((inverse(poses[:-1]) @ poses[1:])[:, :3, 3]).sum(axis=0)
-    if axes or travel_m.argmax() != 2:
+    if axes:
         return path
-    doubt = "travels mostly along its own Z, as a camera's poses do, such as KITTI's. If they are a camera's, give "
-    if np.ptp(path.positions_m[:, 2]) > _LIKELY_CLIMB_M:
-        raise LidarError(f'it {doubt}`path_axes="camera"`, and if it climbs, `path_axes="body"`.')
-    return replace(path, notes=(*path.notes, f'The path is read with Z up, but it {doubt}`path_axes="camera"`.'))
+    if poses[:, 2, 2].mean() < _LEAST_UPRIGHT:
+        raise LidarError(f"the Z of its poses does not point up, so the body would not be upright. {_SAY_AXES}")
+    if np.abs((inverse(poses[:-1]) @ poses[1:])[:, :3, 3]).sum(axis=0).argmax() != 2:
+        return path
+    # A camera's world begins at its first pose. A short climb that begins elsewhere is no camera's.
+    if np.linalg.norm(path.positions_m[0]) < _AT_ORIGIN_M or np.ptp(path.positions_m[:, 2]) > _LIKELY_CLIMB_M:
+        raise LidarError(f"it travels mostly along its own Z, so it either climbs or is a camera's. {_SAY_AXES}")
+    note = "The path mostly climbs. If it is a part of a camera's path, such as KITTI's, give `path_axes=\"camera\"`."
+    return replace(path, notes=(*path.notes, note))

@@ -12,6 +12,7 @@ from .path_spline import path_spline, unit, without_flips
 from .waypoints import along_waypoints, facing
 
 _NOTABLE_M, _NOTABLE_DEG = 0.005, 0.5
+_LEAST_STEP_M = 0.05  # a shorter step may be jitter, which has no heading
 
 
 class Route:
@@ -31,7 +32,7 @@ class Route:
         else:
             times_s = (given.stamps_ns - given.stamps_ns[0]) / 1e9
         if quaternions is None:
-            quaternions = quaternion_of(facing(np.gradient(positions_m, axis=0), _heading_rad(start_pose)))
+            quaternions = quaternion_of(facing(_directions(positions_m), _heading_rad(start_pose)))
         self.duration_s = float(times_s[-1])
         self._spline = path_spline(times_s, np.hstack([positions_m, without_flips(quaternions)]))
         self._placing = np.eye(4)
@@ -51,6 +52,18 @@ class Route:
         if off_m < _NOTABLE_M and off_deg < _NOTABLE_DEG:
             return []
         return [f"The path is smoothed, and passes up to {off_m:.3f} m and {off_deg:.1f}° from the poses given."]
+
+
+def _directions(positions_m: Floats) -> Floats:
+    """Where the body goes at each row that is a whole step from the last such row. The others have zeros."""
+    places, stepped = positions_m.tolist(), [0]
+    for row, place in enumerate(places):
+        if math.dist(place, places[stepped[-1]]) >= _LEAST_STEP_M:
+            stepped.append(row)
+    directions = np.zeros_like(positions_m)
+    if len(stepped) > 1:
+        directions[stepped] = np.gradient(positions_m[stepped], axis=0)
+    return directions
 
 
 def _heading_rad(pose: Floats) -> float:
