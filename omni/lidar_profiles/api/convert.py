@@ -11,6 +11,7 @@ from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
 from ..core.profile import FORM
+from ..core.wording import some_named
 from ..prims.legacy import physx_reader_targets
 from ..prims.products import targets, variables
 from ..prims.raw import RawLidar
@@ -101,7 +102,7 @@ class _Converter:
         named = [path for path in self._places if str(path) == str(name) or str(path).endswith(f"/{name}")]
         if len(named) != 1:
             problem = f"{len(named)} lidars end in {name}" if named else f"There is no lidar at {name} to replace"
-            raise LidarError(f"{problem}; the stage has {_listed(list(self._places))}.")
+            raise LidarError(f"{problem}; the stage has {some_named(list(self._places), 5) or 'none'}.")
         return named[0]
 
     def plan(self, options: ConvertOptions, mounts: Sequence[Plan]) -> Plan:
@@ -171,7 +172,7 @@ class _Converter:
         if not (readers := self._readers[path]):
             return _merged(path, notes)
         lost = (
-            f"{path}: Lost: {_listed(readers)} can read only PhysX lidars. Aim an Isaac Create Render Product node at "
+            f"{path}: Lost: {some_named(readers, 5)} can read only PhysX lidars. Aim an Isaac Create Render Product node at "
             "the lidar instead; `lidar-profiles snippet` shows how."
         )
         return [*_merged(path, notes), lost]
@@ -243,7 +244,3 @@ def _require_something_to_convert(
     if options.form or options.target or options.legacy_profiles or options.replace_stock or options.replace:
         raise LidarError("The stage has no OmniLidar to convert.")
     raise LidarError("There is nothing to convert to; give a form (`form=`), a runtime (`target=`) or both.")
-
-
-def _listed(paths: Sequence[Sdf.Path]) -> str:
-    return (", ".join(map(str, paths[:5])) or "none") + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

@@ -9,6 +9,7 @@ from pxr import Sdf, Usd
 from ..core.errors import LidarError
 from ..core.forms import in_form
 from ..core.profile import ROTARY, Profile
+from ..core.wording import some_named
 from ..preflight import require_sound
 from ..prims.attributes import OTHER, OUTPUT, SENSOR
 from ..prims.axes import turn_axes
@@ -169,8 +170,7 @@ def from_sensor(
 
 
 def _overrides_note(overrides: Sequence[str]) -> list[str]:
-    more = f", and {len(overrides) - 8} more" if len(overrides) > 8 else ""
-    return [f"Lost: what was set over the former sensor: {', '.join(overrides[:8])}{more}."] if overrides else []
+    return [f"Lost: what was set over the former sensor: {some_named(overrides, 8)}."] if overrides else []
 
 
 def _lidar_in_unread_asset(holder: Usd.Prim, stock: StockLidar, aimed_at: Sequence[Sdf.Path]) -> Sdf.Path | None:

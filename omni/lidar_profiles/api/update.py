@@ -10,6 +10,7 @@ from ..core.corrections import corrections_since
 from ..core.errors import LidarError
 from ..core.forms import in_form
 from ..core.profile import FORM, Profile, Recipe
+from ..core.wording import some_named
 from ..prims.attributes import PATTERN, Attribute
 from ..prims.author import change_values
 from ..prims.encode import AttributeValues, by_attribute
@@ -196,5 +197,4 @@ def _plan_rewrite(
 
 
 def _listed(attributes: list[Attribute]) -> str:
-    short = [short_name(attribute.name) for attribute in attributes]
-    return ", ".join(short[:6]) + (f" and {len(short) - 6} more" if len(short) > 6 else "")
+    return some_named([short_name(attribute.name) for attribute in attributes], 6)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.errors import LidarError, blaming
 from ..core.profile import Profile
+from ..core.wording import some_named
 from ..formats.recordings.scans import Progress
 from ..sensors import Spec, build_profile, catalog
 from . import limits
@@ -20,7 +21,6 @@ from .no_fit import NoFit
 from .spinning import MeasuredLidar, measure_spinning
 
 RANKING_FORMAT = 1
-_MOST_NAMES = 8
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,8 @@ class SensorRanking:
             return f"Cannot tell which lidar this is: {self.doubt}."
         if len(named) == 1:
             return f"Of the catalog's sensors, this is the {named[0].name}: {named[0].label}."
-        more = f" and {len(named) - _MOST_NAMES} more" if len(named) > _MOST_NAMES else ""
-        labels = ", ".join(candidate.label for candidate in named[:_MOST_NAMES])
-        return f"The recording cannot tell {len(named)} of the catalog's sensors apart: {labels}{more}."
+        labels = some_named([candidate.label for candidate in named], 8)
+        return f"The recording cannot tell {len(named)} of the catalog's sensors apart: {labels}."
 
     def as_json(self) -> dict[str, Any]:
         return {

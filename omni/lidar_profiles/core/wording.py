@@ -1,7 +1,7 @@
 """Pieces of messages."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
@@ -48,6 +48,11 @@ def bare_value(value: str) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 frame" or "1,200 frames"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def some_named(names: Sequence[object], most: int = 3, separator: str = ", ") -> str:
+    """Such as "a, b, c and 1,200 more"."""
+    return separator.join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def percent(share: float) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from ..core.errors import LidarError, require
 from ..core.files import local_file
 from ..core.version import __version__
+from ..core.wording import some_named
 from ..formats.writer import Files, json_bytes
 from .checksums import Checksum, Checksums, replace_safely
 from .description import FORMAT_VERSION, OLDER_FORMATS
@@ -21,7 +22,6 @@ from .records import read_json
 DESCRIPTION_FILE, DRAFTS, _LOCK = "capture.json", ".lidar-drafts", ".lidar-lock"
 SCENES, SCENES_FILE = "scenes", "scenes.json"  # in a set of scenes
 _ELSEWHERE = "Choose a new or empty folder."
-_MOST_NAMED = 3
 _WITHOUT_CHECKSUMS = 1  # the first format
 
 
@@ -290,8 +290,3 @@ def edits_error(path: Path, names: Sequence[str]) -> LidarError:
         f"In {path}, these files are damaged or were edited: {some_named(names)}. Move them away and run again to "
         "restore them, or give `keep_edits=True` to leave them as they are."
     )
-
-
-def some_named(names: Sequence[str]) -> str:
-    others = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {others:,} more" if others > 0 else "")

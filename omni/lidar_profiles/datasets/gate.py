@@ -5,10 +5,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from ..core.wording import some_named
 from ..formats.writer import FrameData
 from ..scan import Instance
-
-_MOST_NAMED = 5
 
 
 class MissedObject(TypedDict):
@@ -44,8 +43,6 @@ def refusal_of(frame: FrameData, instances: Mapping[int, Instance], least_pixels
     ]
     if not missed:
         return None
-    names = ", ".join(f"{thing['prim']} (instance {thing['instance']})" for thing in missed[:_MOST_NAMED])
-    if len(missed) > _MOST_NAMED:
-        names += f" and {len(missed) - _MOST_NAMED:,} more"
+    names = some_named([f"{thing['prim']} (instance {thing['instance']})" for thing in missed], 5)
     reason = f"In the image but without a return: {names}."
     return Refusal(frame=frame.cloud.index, time_s=frame.cloud.start_s, reason=reason, objects=missed)

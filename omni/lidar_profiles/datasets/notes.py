@@ -7,10 +7,10 @@ import numpy as np
 
 from ..analysis import Losses, find_losses
 from ..core.classes import is_own
+from ..core.wording import some_named
 from ..prims.raw import RawLidar
 from ..scan import report_lines
 from ..scan.outlines import Outlines
-from .folder import some_named
 from .frame_maker import EncodedFrame, FrameMaker, Sweep
 from .rig import RigLidar
 

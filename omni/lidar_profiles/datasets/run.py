@@ -16,7 +16,7 @@ from ..api.placing import with_sensor
 from ..api.resolve import SensorArgument
 from ..core.errors import LidarError, require
 from ..core.parameter import Parameter
-from ..core.wording import counted
+from ..core.wording import counted, some_named
 from ..prims.stage_copy import require_at_rest
 from ..usd.lookup import PrimArgument, find_lidars
 from ..usd.mesh_files import mesh_notes
@@ -25,7 +25,7 @@ from .bag import Bag
 from .captured import Captured
 from .description import describe
 from .fingerprint import watching
-from .folder import Folder, read_refusals, some_named
+from .folder import Folder, read_refusals
 from .frame_maker import EncodedFrame, FrameMaker, Order, Sweep
 from .ground_truth import GroundTruth
 from .layouts.kitti_object import KittiObject

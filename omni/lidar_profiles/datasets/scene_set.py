@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import LidarError
+from ..core.wording import some_named
 from ..formats.writer import json_bytes
 from .checksums import CHECKSUMS_FILE, Checksum, Checksums
 from .description import FORMAT_VERSION
-from .folder import DESCRIPTION_FILE, DRAFTS, SCENES, SCENES_FILE, edits_error, some_named
+from .folder import DESCRIPTION_FILE, DRAFTS, SCENES, SCENES_FILE, edits_error
 from .layouts.joining import JOINS, MINI_SCENES, SceneFolder
 from .records import read_json
 

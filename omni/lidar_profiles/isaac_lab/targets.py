@@ -10,10 +10,11 @@ from pxr import Gf, Sdf, Usd
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
+from ..core.wording import some_named
 from ..engine.parts import Part
 from ..scan.links import Links, Placement
 from ..scan.reader import StageReader
-from ..scan.skipped import Cause, Skipped, report_lines, some_of_paths
+from ..scan.skipped import Cause, Skipped, report_lines
 from ..scan.walk import Drawn
 from ..scan.xform_ops import to_numpy
 from ..usd.missing import ancestors
@@ -99,7 +100,7 @@ def read_targets(
             item.path for item in seen if any(map(joined.is_too_dark, item.part.surfaces))
         ),
     }
-    notes = [f"{reason}: {some_of_paths(sorted(paths))}." for reason, paths in surprises.items() if paths]
+    notes = [f"{reason}: {some_named(sorted(paths))}." for reason, paths in surprises.items() if paths]
     return Targets(joined, copies, ends, report_lines(walk.skipped) + notes)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pxr import Usd
 
-_MOST_NAMED = 5
+from ..core.wording import some_named
 
 
 class Severity(StrEnum):
@@ -97,5 +97,4 @@ class Report:
 
 def other_prims(findings: Sequence[Finding]) -> str:
     """The prims of these findings, or the first few of them, for a sentence."""
-    more = f" and {len(findings) - _MOST_NAMED:,} more" if len(findings) > _MOST_NAMED else ""
-    return ", ".join(finding.prim for finding in findings[:_MOST_NAMED]) + more
+    return some_named([finding.prim for finding in findings], 5)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pxr import Usd
 
+from ..core.wording import some_named
 from ..prims.attributes import Attribute
 from ..prims.author import change_values
 from ..prims.versions import Fact
@@ -69,8 +70,7 @@ def change(values: Mapping[Attribute, Any], remove: Iterable[str] = ()) -> Repai
         f"set {short_name(attribute.name, with_state=True)} to {shown(value)}" for attribute, value in values.items()
     ]
     steps += [f"remove {name}" for name in remove]
-    summary = "; ".join(steps[:6]) + (f"; and {len(steps) - 6} more" if len(steps) > 6 else "")
-    return Repair(summary, lambda prim: change_values(prim, values, remove))
+    return Repair(some_named(steps, 6, "; "), lambda prim: change_values(prim, values, remove))
 
 
 def bug_severity(context: Context, bug: Fact, worst: Severity, *, declared: bool = False) -> Severity:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from pxr import Sdf, Usd
 
+from ..core.wording import some_named
 from ..usd.lookup import nearest_prim
 from ..usd.missing import ancestors, stage_prims
 from ..usd.transforms import key_times
@@ -14,7 +15,6 @@ from .body import BodyFinder, is_marked_robot, is_rigid_body, is_unread, named_b
 _LIDAR_WORDS = re.compile(
     r"lidar|laser|scan|velodyne|ouster|livox|hesai|hokuyo|sick|mid_?\d\d|vlp|(?<![a-z])(lds|os\d?)(?![a-z])", re.I
 )
-_MOST_NAMED = 6
 
 
 def likeliest_first(links: Iterable[str]) -> list[str]:
@@ -46,11 +46,10 @@ def links_that_leave(finder: BodyFinder, sensor: Sdf.Path) -> list[str]:
 
 def left_behind_message(sensor: Sdf.Path, links: list[str]) -> str:
     """What is wrong with a lidar beside these links."""
-    names = ", ".join(link.rpartition("/")[2] for link in links[:_MOST_NAMED])
-    more = f" and {len(links) - _MOST_NAMED} more" if len(links) > _MOST_NAMED else ""
+    names = some_named([link.rpartition("/")[2] for link in links], 6)
     return (
         f"{sensor} is on none of the robot's links. Physics moves only those, so the lidar would stay behind when the "
-        f"robot drives. The links are {names}{more}."
+        f"robot drives. The links are {names}."
     )
 
 

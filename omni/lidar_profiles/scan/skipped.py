@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ..core.errors import LidarError
+from ..core.wording import some_named
 from ..usd.missing import MAP_HINT
 
 _MOST_NAMED, _MOST_MISSING_NAMED = 3, 10
@@ -78,12 +79,7 @@ def _listed(notes: Sequence[Skipped]) -> str:
         paths.setdefault(note.reason, []).append(note.path)
     most = _MOST_MISSING_NAMED if notes[0].is_missing else _MOST_NAMED
     groups = list(paths.items())
-    named = [f"{some_of_paths(group)} ({reason})" for reason, group in groups[:most]]
+    named = [f"{some_named(group)} ({reason})" for reason, group in groups[:most]]
     if others := sum(len(group) for _, group in groups[most:]):
         named.append(f"and {others:,} more, which `Scanner.skipped` lists")
     return "; ".join(named)
-
-
-def some_of_paths(paths: Sequence[str]) -> str:
-    others = len(paths) - _MOST_NAMED
-    return ", ".join(paths[:_MOST_NAMED]) + (f" and {others:,} more" if others > 0 else "")

@@ -5,6 +5,7 @@ from operator import methodcaller
 
 from pxr import Usd
 
+from ...core.wording import some_named
 from ...prims.attributes import OUTPUT
 from ...prims.legacy import CAMERA_TYPE, PHYSX_TYPE
 from ...prims.variant_lidars import is_any_lidar
@@ -53,7 +54,5 @@ def asset_override(lidar: Subject) -> Iterator[Problem]:
             change = f"{short_name(attribute.name)} from {shown(specs[-1].default)} to {shown(specs[0].default)}"
             changes.append((attribute, f"{layer_name(specs[0].layer)} changes {change}"))
     if changes:
-        message = "; ".join(text for _, text in changes[:4]) + (
-            f"; and {len(changes) - 4} more." if changes[4:] else "."
-        )
+        message = some_named([text for _, text in changes], 4, "; ") + "."
         yield Problem(changes[0][0], message, "Remove an override to get the asset's value back.")
