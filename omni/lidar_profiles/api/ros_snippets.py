@@ -5,6 +5,7 @@ from itertools import count
 
 from pxr import Usd
 
+from ..core.arrays import rounded_list
 from ..core.errors import LidarError
 from ..core.poses import quaternion_of, turn_about_z
 from ..formats.ros_messages import LASER_SCAN
@@ -92,7 +93,7 @@ def ros_graph_snippet(lidars: Sequence[Usd.Prim], context: Context, *, with_cloc
             notes.append(f"# Isaac Sim's graph cannot turn points into {sensor.frame}, so they are in {frame}.\n")
         rows.append((sensor.prim, "laser_scan" if is_scan else "point_cloud", sensor.topic, frame))
     places = [
-        (parent, child, (pose[:3, 3].round(9) + 0).tolist(), (quaternion_of(pose).round(9) + 0).tolist())
+        (parent, child, rounded_list(pose[:3, 3]), rounded_list(quaternion_of(pose)))
         for parent, child, pose in merged_transforms(filter(None, transforms))
     ]
     clocks, name = clock_nodes(stage), "Robot" if with_clock else lidars[0].GetName()

@@ -12,7 +12,7 @@ from ..formats.recordings.scans import RecordingFacts, Scan, from_angles
 from ..sensors.sweep import SweepModel
 from . import limits
 from .compare_spinning import check_rate
-from .comparison import Comparison, rounded
+from .comparison import Comparison, residual_text
 from .excerpt import FIRST_SCANS, Excerpt
 from .lasers import front_turn_deg
 from .no_fit import NoFit, NoTimes, TooFew
@@ -170,7 +170,7 @@ def _check_shots(
         if name == "time_ns" and _moments(scan.time_ns) < 0.6 * _moments(np.sort(fired.exact_time_ns[residuals.ray])):
             result.check(label, "one for each column", "", None)
             continue
-        shown = f"{rounded(rms, unit)} rms, {rounded(pattern, unit)} without noise"
+        shown = f"{residual_text(rms, unit)} rms, {residual_text(pattern, unit)} without noise"
         result.check(label, shown, f"within {limit:g}{unit}", pattern <= limit and rms <= 5 * limit, *blame)
     shared = len(scan) - len(np.unique(residuals.ray))
     result.check(

@@ -8,11 +8,12 @@ import numpy as np
 from ..core.beams import Floats
 from ..core.profile import Profile
 from ..core.rays import rays, wrap_deg
+from ..core.wording import rounded
 from ..importers.models import by_channel
 from ..sensors import catalog
 from . import limits
 from .bins import RESAMPLED
-from .comparison import Comparison, rounded
+from .comparison import Comparison, residual_text
 from .excerpt import Excerpt
 from .field import beside_window
 from .lasers import (
@@ -69,8 +70,10 @@ def _beams(lidar: MeasuredLidar, lasers: Lasers, known: Lasers, tolerance_deg: f
         # Near the zenith, a degree of azimuth hardly moves a ray.
         size = np.abs(residual) * (np.cos(np.radians(known.elevation_deg)) if name == "azimuth_deg" else 1)
         worst = int(np.nanargmax(size))
-        rms, most = rounded(np.nanmean(residual**2) ** 0.5, unit), rounded(residual[worst], unit)
-        shown = f"{rms} rms" if most == rounded(0, unit) else f"{rms} rms, {most} on channel {known.channel[worst]}"
+        rms, most = residual_text(np.nanmean(residual**2) ** 0.5, unit), residual_text(residual[worst], unit)
+        shown = (
+            f"{rms} rms" if most == residual_text(0, unit) else f"{rms} rms, {most} on channel {known.channel[worst]}"
+        )
         passed = size[worst] <= limit
         result.check(label, shown, f"within {limit:g}{unit}", passed or (None if informs else False), cause, advice)
         return bool(passed)
@@ -219,7 +222,7 @@ def _field(lidar: MeasuredLidar, matched: Matched, excerpt: Excerpt, profile: Pr
 
 
 def _span(window_deg: Any) -> str:
-    return f"{round(window_deg[0], 2) + 0.0:g}° to {round(window_deg[1], 2) + 0.0:g}°" if window_deg else "all round"
+    return f"{rounded(window_deg[0], 2)}° to {rounded(window_deg[1], 2)}°" if window_deg else "all round"
 
 
 def _blind(window_deg: Any, rate_hz: float) -> str:

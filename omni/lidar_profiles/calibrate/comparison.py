@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.wording import rounded
 from ..plots.residuals import Pair, save_residuals
 from .realism import Realism
 
@@ -14,8 +15,8 @@ COMPARISON_FORMAT = 1
 _PLOTTED = {"elevation_deg": "Elevation (°)", "azimuth_deg": "Azimuth (°)", "time_ns": "Firing time (ns)"}
 
 
-def rounded(value: float, unit: str) -> str:
-    return f"{round(value):,}{unit}" if unit == " ns" else f"{round(value, 4) + 0.0:g}{unit}"
+def residual_text(value: float, unit: str) -> str:
+    return f"{round(value):,}{unit}" if unit == " ns" else f"{rounded(value, 4)}{unit}"
 
 
 @dataclass(frozen=True)

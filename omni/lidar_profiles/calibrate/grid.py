@@ -12,7 +12,7 @@ from ..sensors import Spec, build_profile
 from ..sensors.raster import RASTER, TOGETHER
 from . import limits
 from .compare_spinning import check_rate
-from .comparison import Comparison, rounded
+from .comparison import Comparison, residual_text
 from .draft import Draft
 from .excerpt import Excerpt, once_an_excerpt
 from .firings import shortest_gap
@@ -129,7 +129,7 @@ def _check_lines(
     step_deg = np.ptp(lines_deg) / max(len(lines_deg) - 1, 1)
     limit_deg = min(tolerance_deg, step_deg / 4 or np.inf)  # any angle lies within half a step of some line
     miss_deg = np.abs(seen_deg - lines_deg[nearest_index(lines_deg, seen_deg)]).max()
-    shown = f"{rounded(miss_deg, '°')} at most"
+    shown = f"{residual_text(miss_deg, '°')} at most"
     result.check(label, shown, f"within {limit_deg:.3g}°", miss_deg <= limit_deg, "wrong model", _OTHER_GRID)
     if step_deg and seen_step_deg:
         # Where only a few lines have returns, those between them may be empty by chance.
@@ -147,7 +147,7 @@ def _check_times(time_ns: Floats | None, expected_ns: Floats, period_ns: float, 
     doubt_ns = max(limits.OTHER_ORDER_SHARE * period_ns, np.median(np.diff(moments_ns)) * expected_ns.any())
     passed = miss_ns <= limits.TIME_TOLERANCE_NS or (False if miss_ns > doubt_ns else None)
     advice = "The rays are the profile's, but they fire in another order; set `firing`, or fit the recording."
-    shown, limit = rounded(miss_ns, " ns"), f"within {limits.TIME_TOLERANCE_NS} ns"
+    shown, limit = residual_text(miss_ns, " ns"), f"within {limits.TIME_TOLERANCE_NS} ns"
     return result.check("firing time", shown, limit, passed, "wrong firing order", advice)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.beams import Floats
 from ..core.rays import rays
+from ..core.wording import rounded
 from ..formats.recordings.scans import Scan
 from ..sensors import Spec, build_profile
 from ..sensors.kinds import LISSAJOUS
@@ -146,10 +147,10 @@ def fit_lissajous(excerpt: Excerpt, like: Spec | None) -> Draft:
     for name, value in (figures | origins).items():
         draft.measure(name, value, f"From {len(scan):,} shots; residual {residual_deg:.2g}° rms.")
     phase = (
-        f"The frame starts {round(mirrors.start_ns / 1e3, 1) + 0.0:g} µs after its stamp, and the vertical mirror is "
-        f"{round(mirrors.lag_deg, 2) + 0.0:g}° from a quarter period behind."
+        f"The frame starts {rounded(mirrors.start_ns / 1e3, 1)} µs after its stamp, and the vertical mirror is "
+        f"{rounded(mirrors.lag_deg, 2)}° from a quarter period behind."
     )
-    draft.measured.append(("phase", f"{round(mirrors.start_ns / 1e3, 1) + 0.0:g} µs", phase))
+    draft.measured.append(("phase", f"{rounded(mirrors.start_ns / 1e3, 1)} µs", phase))
     rate_hz = 2 * figures["mirror_frequency_hz"] / mirrors.lines  # type: ignore[operator]
     draft.measure("rate_hz", rate_hz, f"2 × mirror frequency / lines. {phase}")
     if excerpt.interval_s and abs(excerpt.interval_s * rate_hz - 1) > limits.RATE_TOLERANCE:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.wording import counted
+from ..core.wording import counted, rounded
 from .arguments import add_body, add_command, print_notes, print_table
 
 if TYPE_CHECKING:
@@ -64,4 +64,4 @@ def _row(sensor: "RobotSensor") -> tuple[str, ...]:
 
 
 def _numbers(values: Any, digits: int) -> str:
-    return ", ".join(f"{round(value, digits) + 0:g}" for value in values)
+    return ", ".join(rounded(value, digits) for value in values)

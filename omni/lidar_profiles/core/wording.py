@@ -55,6 +55,11 @@ def some_named(names: Sequence[object], most: int = 3, separator: str = ", ") ->
     return separator.join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def rounded(value: float, places: int) -> str:
+    """The number without trailing zeros, and never as "-0"."""
+    return f"{round(value, places) + 0.0:g}"
+
+
 def percent(share: float) -> str:
     """A share above 0, in which a little is never rounded to nothing, nor nearly all to all."""
     return f"{min(share, 0.999) if share < 1 else share:.1%}" if share >= 0.0005 else "under 0.1%"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import rounded_list
 from ..core.beams import Floats
 from ..core.classes import ObjectClass
 from ..core.cloud import Cloud
@@ -77,13 +78,13 @@ class BoxMaker:
                     category=self._classes[label].name,
                     points=0,
                     returns=int(counts[instance]),
-                    centre_m=_listed(pose[:3, 3]),
-                    size_m=_listed(np.maximum(size_m, swept_size_m) + 2 * MARGIN_M),  # its parts may move too
-                    rotation=_listed(pose[:3, :3]),
-                    yaw_rad=_listed(np.arctan2(pose[1, 0], pose[0, 0])),
-                    linear_m_s=_listed(linear_m_s),
-                    angular_rad_s=_listed(rotation_vector_of(end_pose[:3, :3] @ pose[:3, :3].T) / period_s),
-                    swept_m_s=_listed((swept_pose[:3, 3] - pose[:3, 3]) / period_s),
+                    centre_m=rounded_list(pose[:3, 3]),
+                    size_m=rounded_list(np.maximum(size_m, swept_size_m) + 2 * MARGIN_M),  # its parts may move too
+                    rotation=rounded_list(pose[:3, :3]),
+                    yaw_rad=rounded_list(np.arctan2(pose[1, 0], pose[0, 0])),
+                    linear_m_s=rounded_list(linear_m_s),
+                    angular_rad_s=rounded_list(rotation_vector_of(end_pose[:3, :3] @ pose[:3, :3].T) / period_s),
+                    swept_m_s=rounded_list((swept_pose[:3, 3] - pose[:3, 3]) / period_s),
                     moving=bool(np.linalg.norm(linear_m_s) > _MOVING_M_S),
                 )
             )
@@ -162,10 +163,6 @@ def _fit(outline: Outline, turn: Floats) -> _Fitted:
         along = to_box[:3, :3] @ points.T
         low, high = np.fmin(low, along.min(axis=1) + to_box[:3, 3]), np.fmax(high, along.max(axis=1) + to_box[:3, 3])
     return pose @ pose_from(np.eye(3), (low + high) / 2), high - low
-
-
-def _listed(values: Floats) -> Any:
-    return (np.round(values, 9) + 0).tolist()
 
 
 def pose_of_box(box: Box) -> Floats:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.arrays import rounded_list
 from ..core.beams import Floats, Ints
 from ..core.poses import places_of
 from .imu import NOISE_NAMES, ticks
@@ -52,4 +53,4 @@ class GroundTruth(Output):
 
 def _lines(stamps: Iterable[str] | Ints, rows: Floats, separator: str) -> Iterable[str]:
     line = separator.join(["%s", *["%.9f"] * rows.shape[1]]) + "\n"
-    return (line % (stamp, *row) for stamp, row in zip(stamps, (rows.round(9) + 0).tolist(), strict=True))
+    return (line % (stamp, *row) for stamp, row in zip(stamps, rounded_list(rows), strict=True))

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from pxr import Sdf
 
+from ..core.arrays import rounded_list
 from ..core.classes import ObjectClass
 from ..core.cloud import Cloud
 from ..core.poses import inverse, rotation_vector_of
@@ -45,4 +46,4 @@ class OwnVehicle:
         vehicle = inverse(self._lidar.mounted.pose(cloud.start_s)) @ self._turns_on.poses(cloud.start_s + times_s)
         moved = vehicle @ inverse(vehicle[0])
         rows = np.column_stack([times_s * 1e6, moved[:, :3, 3], rotation_vector_of(moved)])
-        return {"instances": sorted(hit), "trajectory": (rows.round(9) + 0).tolist()}
+        return {"instances": sorted(hit), "trajectory": rounded_list(rows)}

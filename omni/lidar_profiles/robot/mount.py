@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pxr import Usd
 
+from ..core.arrays import rounded_list
 from ..core.beams import Floats
 from ..core.poses import inverse, pose_from, rotation_from_rpy, without_scale
 from ..prims.runtimes import Runtime
@@ -31,7 +32,7 @@ class Mount:
             roll, yaw = math.atan2(left[2], up[2]), math.atan2(forward[1], forward[0])
         rpy_deg = np.degrees([roll, math.atan2(-forward[2], level), yaw]).round(6)
         rpy_deg[rpy_deg == -180] = 180
-        return cls(tuple((pose[:3, 3].round(9) + 0.0).tolist()), tuple((rpy_deg + 0.0).tolist()))
+        return cls(tuple(rounded_list(pose[:3, 3])), tuple((rpy_deg + 0.0).tolist()))
 
     @property
     def pose(self) -> Floats:

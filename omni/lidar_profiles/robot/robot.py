@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pxr import Sdf, Usd
 
+from ..core.arrays import rounded_list
 from ..core.beams import Floats
 from ..core.errors import LidarError
 from ..core.poses import inverse, pose_from, turn_about_z
@@ -208,8 +209,8 @@ class Robot:
             "base_frame": self.base_frame,
             "links": list(self.links),
             "moved_by_physics": self.is_moved_by_physics,
-            "forward": (self.forward.round(9) + 0).tolist(),
-            "outline_m": (self.outline_m.round(6) + 0).tolist(),
+            "forward": rounded_list(self.forward),
+            "outline_m": rounded_list(self.outline_m, 6),
             **{kind: [each.as_json() for each in getattr(self, kind)] for kind in ("lidars", "cameras", "imus")},
             **({"question": self.question} if self.question else {}),
         }

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from ...core.profile import Profile
 from ...core.response import ratings
-from ...core.wording import counted
+from ...core.wording import counted, rounded
 from .figures import RigMaps, Trial
 from .object_map import ObjectMap
 from .range_limit import sourced_range_m
 from .room import LIDAR_RADIUS_M
 from .site import Site
-from .tables import Rows, best_of_each_sensor, part_name, rounded
+from .tables import Rows, best_of_each_sensor, part_name
 from .verdict import DISCLAIMER, BlindSpot, Verdict
 
 _MOST_CAUSES = 2  # of one blind spot; the nearest lidars say the most

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from ...core.wording import percent, short_path
+from ...core.wording import percent, rounded, short_path
 from .figures import DistanceFigures, RigMaps, Summary, Trial, distance_figures
 from .sight import SightLines
 from .site import Site
@@ -165,7 +165,3 @@ def _share(share: float) -> str:
 
 def _span(ends_deg: tuple[float, float]) -> str:
     return " to ".join(dict.fromkeys(f"{round(end_deg)}°" for end_deg in ends_deg))
-
-
-def rounded(value: float, places: int) -> str:
-    return f"{round(value, places) + 0.0:g}"

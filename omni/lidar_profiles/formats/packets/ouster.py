@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.arrays import rounded_list
 from ...core.beams import Ints
 from ...core.errors import require
 from ...core.poses import pose_from, turn_about_z
@@ -125,4 +126,4 @@ class OusterPacker(SpinningPacker):
 
 
 def _numbers(values: Any, decimals: int = 4) -> list[float]:
-    return (np.ravel(values).round(decimals) + 0).tolist()
+    return rounded_list(np.ravel(values), decimals)
