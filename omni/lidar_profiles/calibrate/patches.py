@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.arrays import unit_length
 from ..core.beams import Floats, Ints
 from ..core.detector import FULL_REFLECTIVITY
 from ..formats.recordings.scans import MISS_M, Scan
@@ -190,7 +191,7 @@ def _patches(rows: _Rows) -> Patches:
     is_smooth = (is_exact | is_noise) & (scatter_m < limits.MOST_SCATTER_M)
 
     centre = mean(points)
-    along = _unit(mean((points - centre[:, None]) * across[..., None]))
+    along = unit_length(mean((points - centre[:, None]) * across[..., None]))
     place = _Places(rows.row[first], azimuth_deg, elevation_deg, centre, along, is_smooth)
     normal = _normals(place) if rows.row[-1] > rows.row[0] else _wall_normals(place)
     shots = (rows.shot[last] - rows.shot[first] - 1.0) if rows.are_rings else np.zeros(len(first))
@@ -202,7 +203,7 @@ def _patches(rows: _Rows) -> Patches:
     return Patches(
         range_m=mean(ranges_m),
         scatter_m=scatter_m,
-        cosine=np.abs(_dot(normal, _unit(centre))),
+        cosine=np.abs(_dot(normal, unit_length(centre))),
         reflectivity=intensity,
         shots=shots,
         lost=np.maximum(shots - (count - 2), 0),
@@ -247,14 +248,14 @@ def _normals(place: _Places) -> Floats:
     towards = {rows: _normals_towards(place, rows * stride) for rows in (-2, -1, 1, 2)}
     for one, other in ((1, 2), (-1, -2), (-1, 1)):
         is_flat = _dot(towards[one], towards[other]) > _SAME_PLANE
-        normal[is_flat] = _unit(towards[one] + towards[other])[is_flat]
+        normal[is_flat] = unit_length(towards[one] + towards[other])[is_flat]
     return normal
 
 
 def _normals_towards(place: _Places, rows: int) -> Floats:
     """Of the plane through each patch and the one so many rows above it; NaN if that is absent, rough or askew."""
     other, is_usable = _neighbours(place, rows)
-    normal = _unit(np.cross(place.along, place.centre[other] - place.centre)) * np.sign(rows)
+    normal = unit_length(np.cross(place.along, place.centre[other] - place.centre)) * np.sign(rows)
     is_in_plane = np.square(_dot(normal, place.along[other])) < 1 - _SAME_PLANE**2
     return np.where((is_usable & is_in_plane)[:, None], normal, np.nan)
 
@@ -271,7 +272,7 @@ def _beside_neighbours(place: _Places, intensity: Floats) -> Any:
     """`Patches.further_m` and `brighter`. Flatness is not asked for, as lasers with large offsets would fail that."""
     if not len(intensity):
         return np.zeros((2, 0))
-    sideways = _unit(np.cross((0, 0, 1), place.centre))
+    sideways = unit_length(np.cross((0, 0, 1), place.centre))
     is_usable, ranges_m, elevations, log_intensities = np.True_, [], [], []
     for rows in (-1, 1):
         other, is_beside = _neighbours(place, rows)
@@ -294,17 +295,13 @@ def _beside_neighbours(place: _Places, intensity: Floats) -> Any:
 def _wall_normals(place: _Places) -> Floats:
     """In a planar scan. NaN unless a patch lies on one line with the two that come before it, or after, or around."""
     centre, normal = place.centre, np.full(place.centre.shape, np.nan)
-    steps = _unit(np.diff(centre, axis=0))
+    steps = unit_length(np.diff(centre, axis=0))
     is_smooth = place.is_smooth[:-2] & place.is_smooth[1:-1] & place.is_smooth[2:]
     start = np.flatnonzero((_dot(steps[1:], steps[:-1]) > _SAME_PLANE) & is_smooth)
     for offset in (0, 2, 1):
-        normal[start + offset] = _unit(np.cross(centre[start + 2] - centre[start], (0, 0, 1)))
+        normal[start + offset] = unit_length(np.cross(centre[start + 2] - centre[start], (0, 0, 1)))
     return normal
 
 
 def _dot(one: Floats, other: Floats) -> Floats:
     return np.einsum("ij,ij->i", one, other)
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import some_at_random, unit_length
 from ..core.beams import Floats, Ints
 from ..formats.recordings.scans import Scan
 from ..sensors import Spec
@@ -139,7 +140,7 @@ def _shots(scans: list[Scan]) -> tuple[Floats, Ints, Floats]:
     scans = [one_echo(scan) for scan in scans]
     time_s = np.concatenate([(scan.stamp_s or 0) - (scans[0].stamp_s or 0) + scan.time_ns / 1e9 for scan in scans])
     points = np.concatenate([np.column_stack([scan.x, scan.y, scan.z]) for scan in scans]).astype(np.float64)
-    direction = points / np.linalg.norm(points, axis=1)[:, None]
+    direction = unit_length(points)
     if any(scan.channel is None for scan in scans):
         return time_s, _lasers_by_turn(time_s, direction), direction
     return time_s, np.unique(np.concatenate([scan.channel for scan in scans]), return_inverse=True)[1], direction
@@ -172,9 +173,7 @@ def _is_cone(direction: Floats) -> bool:
 
 
 def _some(points: Ints) -> Ints:
-    """Chosen at random, as an even stride would make fast terms look like slow ones."""
-    random = np.random.default_rng(0)
-    return points if len(points) <= _FITTED_POINTS else random.choice(points, _FITTED_POINTS, replace=False)
+    return some_at_random(points, _FITTED_POINTS)
 
 
 def _basis(time_s: Floats, spin_hz: Floats, multiples: Ints = _MULTIPLES) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .errors import LidarError
 from .parameter import Parameter
 from .profile import Profile
-from .rays import aims
+from .rays import aims, angles_of
 
 MOST_PIXELS = 200_000_000  # in the images of all lidars together
 _ROWS, _COLUMNS = Parameter("rows", "Rows", int, "", 1), Parameter("columns", "Columns", int, "", 1)
@@ -34,7 +34,7 @@ class ImageField:
         directions = np.hstack([aims(profile, scan * profile.state_step).direction for scan in range(scans)])
         if not directions.size:
             raise LidarError(f"{profile.name} fires no ray inside its window; widen window_deg.")
-        azimuth_deg, elevation_deg = _angles_deg(directions.T)
+        azimuth_deg, elevation_deg = angles_of(directions.T)
         top_deg, height_deg = float(elevation_deg.max()), float(np.ptp(elevation_deg))
         around_deg = np.sort(azimuth_deg)
         gaps_deg = np.diff(around_deg, append=around_deg[0] + 360)
@@ -44,7 +44,7 @@ class ImageField:
 
     def cells(self, directions: NDArray[Any], rows: int, columns: int) -> NDArray[np.intp]:
         """The cell of each of … × 3 directions, counted row by row. One outside the field takes the nearest cell."""
-        azimuth_deg, elevation_deg = _angles_deg(directions)
+        azimuth_deg, elevation_deg = angles_of(directions)
         margin_deg = (360 - self.width_deg) / 2
         across_deg = (self.left_deg - azimuth_deg + _EDGE_DEG + margin_deg) % 360 - margin_deg
         down_deg = self.top_deg - elevation_deg + _EDGE_DEG
@@ -61,8 +61,3 @@ def checked_grid(rows: Any, columns: Any, lidars: int) -> tuple[int, int]:
             "give fewer rows or columns."
         )
     return rows, columns
-
-
-def _angles_deg(directions: NDArray[Any]) -> tuple[Any, Any]:
-    x, y, z = (directions[..., axis].copy() for axis in range(3))
-    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.sqrt(x * x + y * y)))

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .beams import COLUMNS, Beams, Floats, Ints
 from .errors import LidarError
@@ -65,9 +65,7 @@ class Rays:
     @cached_property
     def direction(self) -> Floats:
         """Unit vectors, N × 3."""
-        azimuth, elevation = np.radians(self.azimuth_deg), np.radians(self.elevation_deg)
-        level = np.cos(elevation)
-        return np.column_stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+        return directions_at(self.azimuth_deg, self.elevation_deg)
 
     @cached_property
     def origin_m(self) -> Floats:
@@ -87,6 +85,19 @@ class Aims(NamedTuple):
     time_ns: NDArray[Any]  # whole numbers
     beam: NDArray[Any]  # each ray's place among `beams`, counted through them all
     beams: tuple[Beams, ...]  # their angles and times do not apply
+
+
+def directions_at(azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Floats:
+    """Unit vectors, … × 3, for angles that broadcast together."""
+    azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
+    level = np.cos(elevation)
+    return np.stack(np.broadcast_arrays(level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)), axis=-1)
+
+
+def angles_of(directions: NDArray[Any]) -> tuple[Any, Any]:
+    """The azimuths and the elevations of … × 3 vectors of any length, in degrees."""
+    x, y, z = (directions[..., axis].copy() for axis in range(3))
+    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.sqrt(x * x + y * y)))
 
 
 def wrap_deg(angle_deg: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import unit_length
 from ..core.beams import Floats
 from ..core.errors import require
 
@@ -18,14 +19,10 @@ def interpolate() -> Any:
     return require("scipy.interpolate", "datasets")
 
 
-def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
 def without_flips(quaternions: Floats) -> Floats:
     """q and −q are one rotation, and files change between them."""
     signs = np.where(np.einsum("ni,ni->n", quaternions[1:], quaternions[:-1]) < 0, -1, 1)
-    return unit(quaternions) * np.cumprod(np.append(1, signs))[:, None]
+    return unit_length(quaternions) * np.cumprod(np.append(1, signs))[:, None]
 
 
 def path_spline(times_s: Floats, rows: Floats) -> Any:

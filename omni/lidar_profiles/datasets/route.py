@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from ..core.arrays import unit_length
 from ..core.beams import Floats
 from ..core.poses import pose_from, quaternion_of, rotation_from, rotation_vector_from
 from .gaits import with_gait
 from .path_files import GivenPath
-from .path_spline import path_spline, unit, without_flips
+from .path_spline import path_spline, without_flips
 from .waypoints import along_waypoints, facing
 
 _NOTABLE_M, _NOTABLE_DEG = 0.005, 0.5
@@ -47,7 +48,7 @@ class Route:
     def _strays(self, times_s: Floats, positions_m: Floats, quaternions: Floats) -> list[str]:
         values = self._spline(times_s)
         off_m = np.linalg.norm(values[:, :3] - positions_m, axis=1).max()
-        cosines = np.abs(np.einsum("ni,ni->n", unit(values[:, 3:]), unit(quaternions)))
+        cosines = np.abs(np.einsum("ni,ni->n", unit_length(values[:, 3:]), unit_length(quaternions)))
         off_deg = 2 * math.degrees(math.acos(min(cosines.min(), 1)))
         if off_m < _NOTABLE_M and off_deg < _NOTABLE_DEG:
             return []

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import unit_length
 from ..core.beams import Floats
 from ..core.errors import LidarError
 from ..core.poses import pose_from, poses_from_quaternions, rotation_from
-from .path_spline import interpolate, unit, without_flips
+from .path_spline import interpolate, without_flips
 
 REST_S = 1.0  # before and after waypoints; inertial odometry finds gravity while it stands still
 _ACCELERATION_M_S2 = 2.0
@@ -38,7 +39,7 @@ def along_waypoints(
         raise LidarError(f"The body would turn on the spot at {waypoints_m[is_spin.argmax()].tolist()}; give times.")
     at_waypoints = np.cumsum([0, *np.linalg.norm(np.diff(waypoints_m[is_new], axis=0), axis=1)])
     turned = interpolate().PchipInterpolator(at_waypoints, quaternions[is_new])(passed)
-    return times_s, poses_from_quaternions(curve(passed), unit(turned), "xyzw")
+    return times_s, poses_from_quaternions(curve(passed), unit_length(turned), "xyzw")
 
 
 def facing(directions: Floats, fallback_rad: float) -> Floats:
@@ -59,14 +60,14 @@ def _curve(waypoints_m: Floats, bend_m: float) -> tuple[Any, Floats]:
     The parameter is the distance along those legs.
     """
     legs_m = np.diff(waypoints_m, axis=0)
-    lengths_m, ahead = np.linalg.norm(legs_m, axis=1), unit(legs_m)
+    lengths_m, ahead = np.linalg.norm(legs_m, axis=1), unit_length(legs_m)
     turns_deg = np.degrees(np.arccos(np.einsum("ni,ni->n", ahead[1:], ahead[:-1]).clip(-1, 1)))
     if (turns_deg > _MOST_TURN_DEG).any():
         raise LidarError(
             f"The path turns by {turns_deg.max():.0f}° at {waypoints_m[turns_deg.argmax() + 1].tolist()}; the limit "
             f"is {_MOST_TURN_DEG}°. Add a waypoint to the side, to turn round in two steps."
         )
-    tangents = unit(np.vstack([ahead[:1], ahead[1:] + ahead[:-1], ahead[-1:]]))
+    tangents = unit_length(np.vstack([ahead[:1], ahead[1:] + ahead[:-1], ahead[-1:]]))
     # A long leg is straight in its middle: the curve is back on it, and along it, `bend_m` from each end.
     along_m, points, corners = [0.0], [(waypoints_m[0], tangents[0], np.zeros(3))], []
     for leg, length_m in enumerate(lengths_m):

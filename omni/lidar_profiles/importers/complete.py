@@ -8,6 +8,7 @@ import numpy as np
 from ..core.beams import Floats
 from ..core.errors import LidarError
 from ..core.provenance import Confidence, Provenance
+from ..core.rays import wrap_deg
 from ..sensors import Spec, Value
 from ..sensors.kinds import KINDS, SPINNING, kind_parameters
 from ..sensors.spec import CLOCKWISE_VENDORS, TABLE_COLUMNS, vendor_of
@@ -126,7 +127,7 @@ def _settle_azimuths(found: Calibration, model: Spec, is_same_product: bool, not
         note = f"Its azimuths were read as {'' if clockwise else 'counter-'}clockwise, {why}."
         notes.append(f"{note} A column named azimuth_cw or azimuth_ccw says otherwise.")
         found.add("azimuth_deg", 0 - given.value if clockwise else given.value, note)
-    apart_deg = np.abs((found.values["azimuth_deg"].value - model_deg + 180) % 360 - 180).max()
+    apart_deg = np.abs(wrap_deg(found.values["azimuth_deg"].value - model_deg)).max()
     if model_deg.any() and apart_deg > _NOTABLE_DEG and not found.model:
         notes.append(
             f"Its azimuth offsets differ from those of {model.id} by up to {apart_deg:.1f}°; the file's are used."

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.beams import Floats
 from ..core.errors import LidarError, check_size
 from ..core.provenance import Confidence, Provenance
+from ..core.rays import directions_at
 from ..core.wording import counted
 from ..formats.table import Table
 from ..sensors import Spec, Value, catalog
@@ -138,9 +139,7 @@ def _fit(shots: ShotTable, shot_rate_hz: float, lasers: int, frequency_hz: Float
     rows, errors = [], []
     for laser in range(lasers):
         shot = laser + lasers * random.integers(len(shots.azimuth_deg) // lasers, size=2 * _FITTED_SHOTS)
-        azimuth, elevation = np.radians(shots.azimuth_deg[shot]), np.radians(shots.elevation_deg[shot])
-        level = np.cos(elevation)
-        direction = np.column_stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+        direction = directions_at(shots.azimuth_deg[shot], shots.elevation_deg[shot])
         phase = 2 * np.pi * np.outer(shot / shot_rate_hz, frequency_hz)
         basis = np.hstack([np.cos(phase), np.sin(phase)])
         amplitude = np.linalg.lstsq(basis[::2], direction[::2], rcond=1e-5)[0].round(7)

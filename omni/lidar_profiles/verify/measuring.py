@@ -11,6 +11,7 @@ from pxr import Usd
 from ..core.beams import Floats
 from ..core.detector import RATED, REGULAR
 from ..core.profile import Profile
+from ..core.rays import angles_of
 from ..core.response import rated_range_m, region_range_ratios
 from ..scan import Cloud, Scanner, Scene
 from .expected import ExpectedShots
@@ -41,11 +42,11 @@ class TracedRays:
 
     @cached_property
     def azimuth_deg(self) -> Floats:
-        return np.degrees(np.arctan2(self.direction[:, 1], self.direction[:, 0]))
+        return angles_of(self.direction)[0]
 
     @cached_property
     def elevation_deg(self) -> Floats:
-        return np.degrees(np.arctan2(self.direction[:, 2], np.hypot(*self.direction[:, :2].T)))
+        return angles_of(self.direction)[1]
 
 
 @dataclass(frozen=True)

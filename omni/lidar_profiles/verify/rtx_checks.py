@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.arrays import unit_length
 from ..core.beams import Floats
 from ..core.cloud import Cloud
 from ..core.response import rtx_range_noise_m
@@ -178,7 +179,7 @@ def _traced(cloud: Cloud, shots: ExpectedShots) -> TracedRays:
     """One dome gives one point a ray, so directions are taken from where the spec puts each lens."""
     point_m = cloud.xyz.astype(float)
     direction = point_m - (shots.lens_m if len(shots) == len(cloud) else 0)
-    direction /= np.linalg.norm(direction, axis=1, keepdims=True)
+    direction = unit_length(direction)
     ray = np.arange(len(cloud))
     stamps = (cloud.time_ns, cloud.channel, ray)
     return TracedRays(cloud.ray_count, ray, point_m, cloud.range_m.astype(float), direction, *stamps)

@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon, Rectangle
 from matplotlib.patheffects import withStroke
 
+from ...core.arrays import some_at_random
 from ...core.wording import brief, percent
 from .figures import RigMaps
 from .maps import ViewMap
@@ -112,8 +113,8 @@ def dots(axes: Any, x: Any, y: Any, colour: str, size: float, alpha: float = 1) 
 
 
 def some(rows: Any) -> Any:
-    """As many of the rows as can be drawn. Every nth ray could be a few rings alone."""
-    return rows if len(rows) <= _MOST_DOTS else np.random.default_rng(0).choice(rows, _MOST_DOTS, replace=False)
+    """As many of the rows as can be drawn."""
+    return some_at_random(rows, _MOST_DOTS)
 
 
 def _colours(view: ViewMap) -> Any:

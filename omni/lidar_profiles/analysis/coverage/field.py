@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...core.beams import Floats
 from ...core.errors import LidarError
 from ...core.profile import Profile
-from ...core.rays import Rays, rays
+from ...core.rays import Rays, directions_at, rays
 from ...sensors.figures import azimuth_field_deg
 from ..blockage import range_limits_m
 
@@ -64,9 +64,7 @@ class FieldOfView:
     @property
     def edges(self) -> Floats:
         """Unit vectors, 2 × N × 3: the lower edge and the upper edge."""
-        azimuth, elevation = np.radians(self.azimuth_deg), np.radians([self.low_deg, self.high_deg])
-        level = np.cos(elevation)
-        return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=-1)
+        return directions_at(self.azimuth_deg, [self.low_deg, self.high_deg])
 
 
 @lru_cache(maxsize=8)

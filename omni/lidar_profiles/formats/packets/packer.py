@@ -13,6 +13,7 @@ from ...core.beams import Floats, Ints
 from ...core.cloud import Cloud
 from ...core.errors import LidarError
 from ...core.profile import Profile
+from ...core.rays import wrap_deg
 from ..rows import Rows
 
 LOOPBACK = "127.0.0.1"
@@ -176,6 +177,6 @@ def _fire_alike(own: Profile, other: Profile) -> bool:
 
     ours, theirs = own.states[0], other.states[0]
     return np.allclose(schedule(own), schedule(other)) and all(
-        np.abs((getattr(ours, name) - getattr(theirs, name) + 180) % 360 - 180).max() < _SAME_ANGLE_DEG
+        np.abs(wrap_deg(getattr(ours, name) - getattr(theirs, name))).max() < _SAME_ANGLE_DEG
         for name in ("elevation_deg", "azimuth_deg")
     )

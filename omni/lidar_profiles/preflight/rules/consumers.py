@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.rays import rays
+from ...core.rays import rays, wrap_deg
 from ...prims.attributes import FIRST_STATE
 from ...prims.encode import by_attribute, clear_of_ticks, laser_scan_bins
 from ...prims.read import points_per_turn
@@ -144,5 +144,5 @@ def misbinned_rays(lidar: Subject) -> int:
     authored_deg = lidar.column("azimuth_deg", FIRST_STATE)
     if not lidar.context.has(BINS_LASER_SCANS) or lidar.is_rotary or not lidar.is_planar or not authored_deg.size:
         return 0
-    delivered_deg = 180 - (180 + authored_deg) % 360
+    delivered_deg = wrap_deg(-authored_deg)
     return int(((delivered_deg < authored_deg.min() - 0.01) | (delivered_deg > authored_deg.max() + 0.01)).sum())

@@ -10,6 +10,7 @@ import numpy as np
 from ...analysis.coverage.field import field_of_view
 from ...core.beams import Floats
 from ...core.profile import Profile
+from ...core.rays import directions_at
 from ..host import Line
 
 # Colours are 0xAABBGGRR.
@@ -28,9 +29,9 @@ def field_lines(profile: Profile) -> tuple[Line, ...]:
     is_all_round = np.ptp(field.azimuth_deg) >= 360
     ribs = np.linspace(0, len(field.azimuth_deg) - 1, _RIBS + 1 if is_all_round else 2).round().astype(int)
     for rib in ribs[:-1] if is_all_round else ribs:
-        arc = _directions(field.azimuth_deg[rib], np.linspace(field.low_deg[rib], field.high_deg[rib], _RIB_POINTS))
+        arc = directions_at(field.azimuth_deg[rib], np.linspace(field.low_deg[rib], field.high_deg[rib], _RIB_POINTS))
         lines.append(Line(np.pad(arc, ((1, 1), (0, 0))), _RIB_COLOUR if is_all_round else FIELD_COLOUR))
-    ahead, left = _directions(profile.front_azimuth_deg + np.array([0, 90]), 0)
+    ahead, left = directions_at(profile.front_azimuth_deg + np.array([0, 90]), 0)
     return (*lines, Line(_ARROW[:, :2] @ np.array([ahead, left]), FRONT_COLOUR, 2.0))
 
 
@@ -40,7 +41,7 @@ def ring_step_m(radius_m: float) -> float:
 
 
 def ring_lines(radius_m: float) -> list[Line]:
-    circle, step_m = _directions(np.linspace(0, 360, _RING_POINTS), 0), ring_step_m(radius_m)
+    circle, step_m = directions_at(np.linspace(0, 360, _RING_POINTS), 0), ring_step_m(radius_m)
     return [Line(circle * step_m * ring, RING_COLOUR) for ring in range(1, int(radius_m / step_m + 1e-6) + 1)]
 
 
@@ -54,9 +55,3 @@ def cell_quads(is_set: np.ndarray, ahead_m: Floats, across_m: Floats) -> Floats:
     front_m, floor_m = back_m + cell_m, np.zeros(len(back_m))
     corners = (back_m, right_m), (front_m, right_m), (front_m, left_m), (back_m, left_m)
     return np.stack([np.column_stack([*corner, floor_m]) for corner in corners], axis=1)
-
-
-def _directions(azimuth_deg: Floats | float, elevation_deg: Floats | float) -> Floats:
-    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
-    level = np.cos(elevation)
-    return np.column_stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
