@@ -4,6 +4,7 @@ from pxr import Gf, Usd, UsdGeom
 
 from ..api import add_lidar
 from ..core.profile import Profile
+from ..usd.stages import empty_stage
 
 _FULL_SIZE_FROM_M = 30  # a sensor with less range gets a smaller yard
 _SENSOR_HEIGHT_M = 1.4
@@ -50,14 +51,6 @@ _THINGS: list[_Thing] = [
     ("Robot/Mast", "Cylinder", (0, 0, 0.5), (0.05, 0.05, 0.8), 0, 0.5),
     ("Robot/Antenna", "Cylinder", (-0.5, 0.25, 0.5), (0.04, 0.04, 1.3), 0, 0.5),
 ]
-
-
-def empty_stage() -> Usd.Stage:
-    """Z up, in metres."""
-    stage = Usd.Stage.CreateInMemory()
-    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
-    UsdGeom.SetStageMetersPerUnit(stage, 1)
-    return stage
 
 
 def yard_with(profile: Profile) -> tuple[Usd.Stage, tuple[str, ...]]:

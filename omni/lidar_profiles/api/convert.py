@@ -172,8 +172,8 @@ class _Converter:
         if not (readers := self._readers[path]):
             return _merged(path, notes)
         lost = (
-            f"{path}: Lost: {some_named(readers, 5)} can read only PhysX lidars. Aim an Isaac Create Render Product node at "
-            "the lidar instead; `lidar-profiles snippet` shows how."
+            f"{path}: Lost: {some_named(readers, 5)} can read only PhysX lidars. Aim an Isaac Create Render Product "
+            "node at the lidar instead; `lidar-profiles snippet` shows how."
         )
         return [*_merged(path, notes), lost]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from pxr import Sdf, Tf, Usd, UsdGeom
+from pxr import Sdf, Tf, Usd
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
@@ -30,7 +30,7 @@ from ..usd.edits import Edit, KeepUndo, Plan, prim_spec, require_editable, rever
 from ..usd.guard import protect_inputs
 from ..usd.lookup import nearest_prim, prim_at
 from ..usd.missing import MAP_HINT, missing_for
-from ..usd.stages import StageArgument, as_lidar, as_stage, keeping_its_stage, save_stage
+from ..usd.stages import StageArgument, as_lidar, as_stage, empty_stage, keeping_its_stage, save_stage
 from ..usd.transforms import set_transform, world_transform
 from .mount import Triple, parse_mount
 from .range_offset import cleared
@@ -153,9 +153,7 @@ def export_lidar(
     of that lidar's stage is replaced, and without `force` no file but a lone lidar.
     """
     profile, runtime = load_profile(profile), runtime_for(target)
-    stage = Usd.Stage.CreateInMemory()
-    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
-    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    stage = empty_stage()
     path = Sdf.Path.absoluteRootPath.AppendChild(prim_name(profile))
     notes = define_lidar(stage, path, profile, runtime, outputs)
     if settings_of is not None:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
+from ..prims.products import PRODUCT_INPUT
 from ..usd.edits import KeepUndo, Plan, layer_name, prim_spec, require_editable, reversible
 from ..usd.lookup import find_prim
 from ..usd.missing import stage_prims
-
-_PRODUCT_INPUT = "inputs:renderProductPath"  # graph nodes keep this path as text
 
 
 def plan_relink(lidar: Usd.Prim, path: Sdf.Path) -> Plan:
@@ -62,6 +61,6 @@ def _pointers(stage: Usd.Stage, old: Sdf.Path) -> Iterator[Usd.Property]:
         for relationship in prim.GetAuthoredRelationships():
             if any(target.HasPrefix(old) for target in relationship.GetTargets()):
                 yield relationship
-        product = prim.GetTypeName() == "OmniGraphNode" and find_prim(stage, prim.GetAttribute(_PRODUCT_INPUT).Get())
+        product = prim.GetTypeName() == "OmniGraphNode" and find_prim(stage, prim.GetAttribute(PRODUCT_INPUT).Get())
         if product and product.GetPath().HasPrefix(old):
-            yield prim.GetAttribute(_PRODUCT_INPUT)
+            yield prim.GetAttribute(PRODUCT_INPUT)

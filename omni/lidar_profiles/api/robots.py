@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pxr import Sdf, Tf, Usd, UsdGeom
+from pxr import Sdf, Tf, Usd
 
 from ..core.beams import Floats
 from ..core.errors import LidarError
@@ -25,6 +25,7 @@ from ..robot.body import BASE_NAMES, BodyFinder
 from ..sensors import build_profile
 from ..usd.edits import KeepUndo, Plan, prim_spec, reversible
 from ..usd.lookup import LIDAR_TYPE, find_lidars, prim_at
+from ..usd.stages import empty_stage
 from ..usd.transforms import set_transform, world_transform
 from .create import plan_add
 from .foreign import Replacement
@@ -90,9 +91,7 @@ def robot_stage(
     from ..importers.robot import read_robot_lidars
 
     lidars, notes = read_robot_lidars(file, xacro_args, packages)
-    stage = Usd.Stage.CreateInMemory()
-    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
-    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    stage = empty_stage()
     robots = list(dict.fromkeys(lidar.robot for lidar in lidars))
     stage.SetDefaultPrim(top := stage.DefinePrim("/World" if robots[1:] else "/Robot", "Xform"))
     links: dict[RobotLidar, Usd.Prim] = {}

@@ -9,6 +9,10 @@ from ..core.rays import Rays, wrap_deg
 
 # From early to late in the scan. Every stop is bright enough for a dark background and dark enough for a white one.
 TIME_COLORS = ((66, 133, 244), (38, 184, 190), (118, 185, 0), (240, 190, 50), (240, 110, 60))
+_STOPS = np.linspace(0, 255, len(TIME_COLORS))
+RAMP = np.transpose([np.interp(range(256), _STOPS, primary) for primary in np.transpose(TIME_COLORS)]).astype(
+    np.uint8, "C"
+)
 
 _MOST_LASERS = 512
 _SPOKES = 72

@@ -9,13 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.beams import Floats
-from .charts import TIME_COLORS
+from .charts import RAMP
 
 BACKGROUND, _RING, _SENSOR = (24, 26, 29), (62, 66, 72), (255, 255, 255)
-_STOPS = np.linspace(0, 255, len(TIME_COLORS))
-RAMP = np.column_stack([np.interp(np.arange(256), _STOPS, primary) for primary in np.transpose(TIME_COLORS)]).astype(
-    np.uint8
-)
 # The golden angle keeps neighbouring ids far apart in hue.
 _DISTINCT = np.array([colorsys.hsv_to_rgb(0.618034 * number % 1, 0.65, 245) for number in range(256)]).astype(np.uint8)
 _FITTED_PERCENT = 0.1  # of the points may lie beyond each edge, so that a few far ones do not shrink the rest

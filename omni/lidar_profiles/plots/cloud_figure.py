@@ -5,7 +5,8 @@ from pathlib import Path
 from ..core.beams import Floats
 from ..core.files import replacing
 from .caption import fitted
-from .cloud import BACKGROUND, FROM_ABOVE, FROM_BEHIND, RAMP, Shading, draw_cloud
+from .charts import RAMP
+from .cloud import BACKGROUND, FROM_ABOVE, FROM_BEHIND, Shading, draw_cloud
 from .figure import check_picture
 
 _WIDTH, _HEIGHT, _DPI = 1600, 860, 100

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.beams import Floats
-from .charts import TIME_COLORS, Axis, Chart
+from .charts import RAMP, Axis, Chart
 
 _MARGIN = 0.05  # of the data's extent, on each side
 
@@ -19,10 +19,7 @@ def _packed(rgb: object) -> NDArray[np.uint32]:
 
 
 _BACKGROUND, _GRID = _packed([(31, 33, 35), (54, 57, 60)])
-_STOPS = np.linspace(0, 255, len(TIME_COLORS))
-_PALETTE = _packed(
-    np.column_stack([np.interp(np.arange(256), _STOPS, primary) for primary in np.transpose(TIME_COLORS)])
-)
+_PALETTE = _packed(RAMP)
 
 
 @dataclass(frozen=True, eq=False)

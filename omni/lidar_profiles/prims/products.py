@@ -10,6 +10,7 @@ from ..usd.edits import prim_spec, set_value
 from .runtimes import GENERIC_MODEL_OUTPUT, METADATA, POINT_CLOUD, Runtime
 
 PRODUCT_NAME = "RenderedOutputs"
+PRODUCT_INPUT = "inputs:renderProductPath"  # a graph node keeps a product's path there, as text
 # Isaac Sim 6 reads the output level from here when it makes a product of its own.
 REPLICATOR_LEVEL = "_replicator:rendervar:GenericModelOutput:channels"
 # Isaac Sim 6.0.1 takes over a product of this size instead of making its own, and needs GenericModelOutput in it.

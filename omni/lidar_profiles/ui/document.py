@@ -12,7 +12,7 @@ from pxr import Usd, UsdGeom
 from .. import api
 from ..core.errors import LidarError
 from ..core.files import stamp
-from ..usd.stages import open_stage, save_stage
+from ..usd.stages import empty_stage, open_stage, save_stage
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Document:
     def __init__(self, file: Path | None) -> None:
         self.file = file.absolute() if file else None
         self._untitled = Path("untitled.usda").absolute()
-        self.stage = open_stage(file) if file else _empty_stage()
+        self.stage = open_stage(file) if file else _empty_world()
         self._done: list[_Step] = []
         self._undone: list[_Step] = []
         self._saved: list[_Step] = []
@@ -80,9 +80,7 @@ class Document:
         return copy
 
 
-def _empty_stage() -> Usd.Stage:
-    stage = Usd.Stage.CreateInMemory()
-    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
-    UsdGeom.SetStageMetersPerUnit(stage, 1)
+def _empty_world() -> Usd.Stage:
+    stage = empty_stage()
     stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, "/World").GetPrim())
     return stage

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
-from pxr import Ar, Sdf, Tf, Usd
+from pxr import Ar, Sdf, Tf, Usd, UsdGeom
 
 from ..core.errors import LidarError
 from ..core.files import Stamp, is_same_file, replacing, stamp
@@ -62,6 +62,14 @@ def open_stage(file: str | Path, *, units: str | None = None, up: str | None = N
     except Tf.ErrorException as error:
         raise LidarError(f"{file} cannot be read as USD: {usd_message(error)}") from error
     _stamps[stage] = as_read
+    return stage
+
+
+def empty_stage() -> Usd.Stage:
+    """A new stage in memory, with Z up and in metres."""
+    stage = Usd.Stage.CreateInMemory()
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
     return stage
 
 

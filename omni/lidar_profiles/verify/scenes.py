@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, Vt
 
-from ..analysis.yard import empty_stage
 from ..core.beams import Floats
 from ..prims.raw import RawLidar
 from ..robot.poses import sensor_frame
+from ..usd.stages import empty_stage
 from ..usd.transforms import set_transform
 from .expected import unit_vectors
 

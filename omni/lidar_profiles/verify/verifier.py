@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from pxr import Usd
 
-from ..analysis.yard import empty_stage
 from ..api import add_lidar, inspect_lidar, read_lidar, resolve_sensor
 from ..api.resolve import SensorArgument, is_usd_file, lidar_in_file
 from ..core.detector import CORE, NATIVE, RATED
@@ -18,7 +17,7 @@ from ..prims.raw import RawLidar
 from ..prims.record import is_driven, read_record
 from ..prims.runtimes import EMITTER_BUDGET_BYTES, runtime_for
 from ..sensors import Spec, build_profile, merge_parameters
-from ..usd.stages import open_stage
+from ..usd.stages import empty_stage, open_stage
 from ..usd.transforms import world_transform
 from .expected import expected_shots
 from .figures import ExpectedFigures

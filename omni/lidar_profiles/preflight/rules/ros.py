@@ -7,7 +7,7 @@ import numpy as np
 from pxr import Sdf, Usd
 
 from ...prims.legacy import legacy_config
-from ...prims.products import targets
+from ...prims.products import PRODUCT_INPUT, targets
 from ...prims.ros_names import frame_name
 from ...prims.versions import LASER_SCAN_IGNORES_WINDOW, PUBLISHES_SLICES
 from ...usd.lookup import find_prim
@@ -21,7 +21,6 @@ from ..survey import Survey
 from .consumers import misbinned_rays
 from .mounting import sensor_axes
 
-_PRODUCT_INPUT = "inputs:renderProductPath"
 _LINK_TYPES = ("Xform", "", "Mesh", *SHAPES)
 
 
@@ -38,14 +37,14 @@ def _helpers(survey: Survey, kind: str) -> Iterator[tuple[Usd.Prim, list[Sdf.Pat
     for node in survey.prims["OmniGraphNode"]:
         if not str(_input(node, "node:type")).endswith(kind):
             continue
-        source = node.GetAttribute(_PRODUCT_INPUT)
+        source = node.GetAttribute(PRODUCT_INPUT)
         if source and (connections := source.GetConnections()):
             maker = survey.stage.GetPrimAtPath(connections[0].GetPrimPath())
             cameras = targets(maker, "inputs:cameraPrim") if maker else []
             is_static = not maker or str(_input(maker, "node:type")).endswith("CreateRenderProduct")
             yield node, cameras if is_static and not any(path.IsPropertyPath() for path in cameras) else None
             continue
-        prim = find_prim(survey.stage, _input(node, _PRODUCT_INPUT, ""))
+        prim = find_prim(survey.stage, _input(node, PRODUCT_INPUT, ""))
         # A path with no prim names a product that a script makes at run time.
         yield node, targets(prim, "camera") if prim else None
 
@@ -75,11 +74,11 @@ def ros_source(survey: Survey) -> Iterator[Problem]:
         below = [path for path in survey.lidars if cameras and path.HasPrefix(cameras[0])] or list(survey.lidars)
         fix = f"Feed it a render product whose camera is {below[0] if len(below) == 1 else 'the OmniLidar itself'}."
         message = f"Its render product is aimed at {aimed}, so the topic exists and never publishes."
-        yield Problem(_PRODUCT_INPUT, message, fix, prim=node)
+        yield Problem(PRODUCT_INPUT, message, fix, prim=node)
     for node, cameras in _helpers(survey, "CameraHelper"):
         if cameras and cameras[0] in survey.lidars:
             message = f"A camera helper is aimed at the lidar {cameras[0]}, which renders no image."
-            yield Problem(_PRODUCT_INPUT, message, "Use ROS2RtxLidarHelper.", prim=node)
+            yield Problem(PRODUCT_INPUT, message, "Use ROS2RtxLidarHelper.", prim=node)
 
 
 @rule("ros-laser-scan", WARNING, STAGE_RULES, evidence=Evidence.SOURCE)

@@ -11,7 +11,8 @@ from ...analysis.coverage import Verdict
 from ...analysis.coverage.tables import seen_text
 from ...analysis.what_if import WhatIfScan
 from ...core.wording import percent
-from ...plots.cloud import RAMP, Shading
+from ...plots.charts import RAMP
+from ...plots.cloud import Shading
 from .. import widgets
 from ..section import View
 from ..state import State
