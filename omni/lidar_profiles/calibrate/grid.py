@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.arrays import nearest_index
 from ..core.beams import Floats, Ints
 from ..core.profile import Profile
 from ..core.rays import Rays, rays
@@ -19,7 +20,6 @@ from .firings import shortest_gap
 from .lasers import front_turn_deg
 from .no_fit import NoFit, TooFew
 from .rings import ring_means
-from .shots import nearest_index
 
 _NO_GRID = "its points lie on no even grid, and such a grid only stands in for most real flash and MEMS patterns"
 _OTHER_GRID = "The shots lie on another grid: check the model and its settings, or fit the recording."

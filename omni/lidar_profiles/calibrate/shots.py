@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import nearest_index
 from ..core.beams import Floats, Ints
 from ..core.rays import Rays, wrap_deg
 from ..formats.recordings.scans import Scan
@@ -68,10 +69,6 @@ def shot_residuals(scan: Scan, rays: Rays, time_ns: Floats, turn_deg: float = 0)
 def _shot_keys(channel: Ints | None, time_ns: Floats) -> Floats:
     """They rise with the channel and then the time, so they tell apart shots that fire together."""
     return time_ns if channel is None else channel.astype(float) * _CHANNELS_APART_NS + time_ns
-
-
-def nearest_index(ordered: Floats, wanted: Floats) -> Ints:
-    return np.searchsorted((ordered[1:] + ordered[:-1]) / 2, wanted)
 
 
 @lru_cache(maxsize=1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .beams import Floats
+from .beams import Floats, Ints
 
 
 def unit_length(vectors: Floats) -> Floats:
@@ -16,6 +16,11 @@ def unit_length(vectors: Floats) -> Floats:
 def rounded_list(values: ArrayLike, places: int = 9) -> Any:
     """The values as plain numbers for a file or a script, without rounding errors and without -0."""
     return (np.round(np.asarray(values), places) + 0).tolist()
+
+
+def nearest_index(ascending: Any, values: Any) -> Ints:
+    """For each value, the place of the nearest entry of `ascending`."""
+    return np.searchsorted((ascending[1:] + ascending[:-1]) / 2, values)
 
 
 def some_at_random(rows: Any, most: int) -> Any:

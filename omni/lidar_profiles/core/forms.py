@@ -8,7 +8,7 @@ import numpy as np
 from .beams import Beams, Floats, Ints, check_emitter_count
 from .errors import LidarError
 from .profile import FORM, MAX_RAYS_PER_SCAN, SOLID_STATE, Profile, Rotation
-from .rays import rays, wrap_deg
+from .rays import covering_arc_deg, rays, wrap_deg
 
 # What 32-bit angles and whole nanoseconds can differ by and still be the same ray.
 _SAME_ANGLE_DEG = 2e-4
@@ -117,7 +117,7 @@ def _fit_rotation(profile: Profile, shots: Beams, clockwise: bool) -> Profile | 
     window_deg = None
     if len(shots) < points * len(first):
         rotor_deg = start_deg + tick * turn_deg / points
-        window_deg = _covering_arc_deg(rotor_deg + columns["azimuth_deg"][laser])
+        window_deg = covering_arc_deg(rotor_deg + columns["azimuth_deg"][laser])
     rotary = replace(profile, states=(beams,), rotation=Rotation(points, clockwise, start_deg, window_deg))
     # Each ray of the scan is one of the spinning lidar's, so equal counts mean that it adds none.
     return rotary if len(rays(rotary)) == len(shots) else None
@@ -129,7 +129,7 @@ def _channels_name_lasers(shots: Beams) -> bool:
 
 def _lasers(shots: Beams, heading_deg: Floats) -> Ints:
     """For each ray, a number that it shares with the rays of the same laser."""
-    heading_deg = (heading_deg - _covering_arc_deg(heading_deg)[0] + _SAME_ANGLE_DEG) % 360
+    heading_deg = (heading_deg - covering_arc_deg(heading_deg)[0] + _SAME_ANGLE_DEG) % 360
     keys = [getattr(shots, name) for name in _LASER_COLUMNS]
     if _channels_name_lasers(shots):
         keys.append(shots.channel)
@@ -140,11 +140,3 @@ def _lasers(shots: Beams, heading_deg: Floats) -> Ints:
     laser = np.zeros(len(shots), np.int64)
     laser[order[1:]] = np.cumsum(changed)
     return laser
-
-
-def _covering_arc_deg(azimuth_deg: Floats) -> tuple[float, float]:
-    """The shortest counter-clockwise arc that holds every azimuth."""
-    ordered = np.sort(wrap_deg(azimuth_deg))
-    gaps = np.diff(ordered, prepend=ordered[-1] - 360)
-    widest = gaps.argmax()
-    return float(ordered[widest]), float(ordered[widest] + 360 - gaps[widest])

@@ -105,6 +105,14 @@ def wrap_deg(angle_deg: Any) -> Any:
     return angle_deg - 360 * np.ceil((angle_deg - 180) / 360)
 
 
+def covering_arc_deg(azimuth_deg: Floats) -> tuple[float, float]:
+    """The start and the end of the shortest counter-clockwise arc that holds every azimuth."""
+    ordered = np.sort(wrap_deg(azimuth_deg))
+    gaps = np.diff(ordered, prepend=ordered[-1] - 360)
+    widest = gaps.argmax()
+    return float(ordered[widest]), float(ordered[widest] + 360 - gaps[widest])
+
+
 def checked_scan_number(scan: Any) -> int:
     if not isinstance(scan, Integral) or not 0 <= int(scan) < 2**31:
         raise LidarError(f"The scan number is {scan!r}; give a whole number from 0 to {2**31 - 1:,}.")

@@ -16,6 +16,7 @@ from ..core.errors import LidarError
 from ..core.files import local_file
 from ..core.parameter import Parameter
 from ..core.poses import inverse, pose_from, poses_from_quaternions, quaternion_of, rotation_from
+from ..core.units import METRES_PER, NS_PER
 from ..core.wording import brief
 from ..formats.table import Table, read_table
 from ..formats.table_rows import plain, split_rows
@@ -25,9 +26,7 @@ MOST_FILE_BYTES = 256 * 2**20
 MOST_DISTANCE_M = 1e8
 LAST_START_S = 2_100_000_000  # a ROS stamp's seconds have 32 bits, and end a year and a half later
 _KITTI_RATE_HZ = 10
-_METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "km": 1000, "in": 0.0254, "ft": 0.3048}
 _RADIANS = {"deg": math.pi / 180, "rad": 1}
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 _SMALL_UNITS = {"cm", "mm", "ms", "us", "ns"}  # in which 3,000 is as likely as 3.0
 _AXES = Parameter("path_axes", "Axes", str, choices=("body", "camera", "camera-z-up", "x-up"))
 _FROM_CAMERA_AXES = pose_from([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.zeros(3))
@@ -110,7 +109,7 @@ def _path_of(table: Table, file: Path | None) -> GivenPath:
     axes = [axis for axis in "xyz" if axis in table.index]
     if len({bool(table.units[axis]) for axis in axes}) > 1 and any(table.units[axis] - {"m"} for axis in axes):
         raise LidarError("only some of x, y and z have a unit. Give each its own, in the header or with `columns=`.")
-    positions_m = _checked_positions(table, np.column_stack([table.scaled(axis, _METRES, "m") for axis in axes]))
+    positions_m = _checked_positions(table, np.column_stack([table.scaled(axis, METRES_PER, "m") for axis in axes]))
     stamps_ns = _stamps_ns(table) if "t" in table.index else None
     quaternions, notes = _quaternions(table), list(table.notes)
     if quaternions is None and stamps_ns is not None:
@@ -176,10 +175,10 @@ def _stamps_ns(table: Table) -> Ints:
     # rostopic writes nanoseconds with no unit, and no other unit gives so large a time.
     is_ros = table.header[position].strip() != "t" and times[0] > 1e17
     unit = min(table.units["t"], default="ns" if is_ros else "s")
-    if unit not in _NANOSECONDS:
-        raise LidarError(f"its time is in {unit}; give one of {', '.join(_NANOSECONDS)}.")
+    if unit not in NS_PER:
+        raise LidarError(f"its time is in {unit}; give one of {', '.join(NS_PER)}.")
     spelt = [plain(cells[position]).replace(",", ".") for _, cells in table.rows]
-    stamps_ns = [round(Decimal(text) * _NANOSECONDS[unit]) for text in spelt]
+    stamps_ns = [round(Decimal(text) * int(NS_PER[unit])) for text in spelt]
     if min(stamps_ns) < 0 or max(stamps_ns) > LAST_START_S * 10**9:
         raise LidarError(
             f"its times run from {brief(spelt[0])} to {brief(spelt[-1])} {unit}. Give seconds from 0 to "

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arrays import nearest_index
 from ..core.beams import Floats, Ints
 from ..core.cloud import Cloud
 from ..core.errors import LidarError
@@ -280,13 +281,9 @@ class ScanAssembler:
         """For a buffer without ids: a spinning lidar's by elevation, and any other's by time."""
         if not self._profile.rotation:
             fired = rays(self._profile, index)
-            return fired.channel[_nearest(fired.time_ns, time_ns)]
+            return fired.channel[nearest_index(fired.time_ns, time_ns)]
         beams = self._profile.states[0]
         height_m = xyz[:, 2] - beams.vertical_offset_m.mean()
         order = np.argsort(beams.elevation_deg)
         elevation_deg = np.degrees(np.arctan2(height_m, np.hypot(xyz[:, 0], xyz[:, 1])))
-        return beams.channel[order[_nearest(beams.elevation_deg[order], elevation_deg)]]
-
-
-def _nearest(ascending: NDArray[Any], values: NDArray[Any]) -> Ints:
-    return np.searchsorted((ascending[1:] + ascending[:-1]) / 2, values)
+        return beams.channel[order[nearest_index(beams.elevation_deg[order], elevation_deg)]]

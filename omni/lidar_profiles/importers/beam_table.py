@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.beams import Floats, Ints
 from ..core.errors import LidarError
+from ..core.units import METRES_PER, NS_PER
 from ..formats.table import Table, heading
 from .calibration import Calibration, Firetimes, FiringSequence, channel_order, check_channel_count
 
@@ -24,8 +25,8 @@ HEADINGS = {
     "horizontal offset": ("horizontaloffset", "horizoffset", "horoffset"),
 }
 DEGREES = {"deg": 1.0, "rad": 180 / np.pi, "mrad": 0.18 / np.pi}
-NANOSECONDS = {"us": 1e3, "ns": 1.0, "ms": 1e6, "s": 1e9}
-_METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0}
+_NANOSECONDS = {unit: NS_PER[unit] for unit in ("us", "ns", "ms", "s")}  # a message suggests the first
+_METRES = {unit: METRES_PER[unit] for unit in ("mm", "cm", "m")}
 _OTHER_AZIMUTH = re.compile("(^az|azim|horiz|yaw|rotcorr)(?!.*(res|step|fov|field|diverg))")
 _NAMES = "Name the columns in a header, such as: elevation_deg, azimuth_deg, time_us."
 
@@ -113,7 +114,7 @@ def _elevations(table: Table) -> Floats:
 
 
 def _times(table: Table) -> Floats:
-    time_ns = table.scaled("time", NANOSECONDS)
+    time_ns = table.scaled("time", _NANOSECONDS)
     if np.abs(time_ns).max() < 1000 and (fractions := np.abs(time_ns - np.rint(time_ns)) > 1e-6).any():
         raise table.error(int(fractions.argmax()), table.index["time"], "check its unit, and drop thousands separators")
     return np.round(time_ns, 3)

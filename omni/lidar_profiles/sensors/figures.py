@@ -12,7 +12,7 @@ from ..core.beams import Floats
 from ..core.errors import LidarError, suggest
 from ..core.parameter import Parameter
 from ..core.profile import Profile
-from ..core.rays import wrap_deg
+from ..core.rays import covering_arc_deg
 from ..core.response import rated_range_m
 from .build import build_profile
 from .library import catalog
@@ -207,14 +207,9 @@ def azimuth_field_deg(profile: Profile) -> tuple[float, float]:
 
 
 def azimuth_span_deg(azimuth_deg: Floats) -> tuple[float, float]:
-    """The start and the end, counter-clockwise, of the shortest arc that holds these azimuths."""
-    ordered = np.sort(wrap_deg(azimuth_deg))
-    gaps = np.diff(ordered, append=ordered[0] + 360)
-    widest = int(gaps.argmax())
-    if gaps[widest] < _LEAST_GAP_DEG:
-        return -180.0, 180.0
-    first_deg = float(ordered[(widest + 1) % len(ordered)])
-    return first_deg, first_deg + 360 - float(gaps[widest])
+    """The shortest arc that holds these azimuths, or the whole turn if they leave only small gaps."""
+    first_deg, last_deg = covering_arc_deg(azimuth_deg)
+    return (first_deg, last_deg) if 360 - (last_deg - first_deg) >= _LEAST_GAP_DEG else (-180.0, 180.0)
 
 
 def _type(profile: Profile, is_all_round: bool, steepest_deg: float) -> str:

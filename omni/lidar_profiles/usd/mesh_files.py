@@ -15,13 +15,13 @@ from ..core.beams import Floats, Ints
 from ..core.classes import gets_a_box
 from ..core.errors import LidarError, require
 from ..core.parameter import Parameter
+from ..core.units import METRES_PER
 from ..core.wording import brief
 from .mesh_colours import coloured_parts
 from .obj_files import read_obj
 
 MESH_SUFFIXES = (".obj", ".gltf", ".glb", ".stl", ".ply")
-_METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-_UNITS = Parameter("units", "Units", str, choices=tuple(_METRES_PER_UNIT))
+_UNITS = Parameter("units", "Units", str, choices=("m", "cm", "mm", "in", "ft"))
 _UP = Parameter("up", "Up axis", str, choices=("y", "z"))
 _UNREAD = "lidarProfilesUnread"  # in the session layer, which is never saved
 _FOLDED_RAD = 3.1
@@ -54,12 +54,12 @@ def read_mesh_stage(file: Path, units: str | None, up: str | None) -> Usd.Stage:
         size = " × ".join(f"{side:,.4g}" for side in scene.extents)
         raise LidarError(
             f"{file} states no units and no up axis. Along X, Y and Z it measures {size}. Give both `units=` "
-            f"({', '.join(_METRES_PER_UNIT)}) and `up=` (y or z) to the command that scans it, or to open_stage."
+            f"({', '.join(_UNITS.choices)}) and `up=` (y or z) to the command that scans it, or to open_stage."
         )
     stage = Usd.Stage.Open(_layer(scene, objects, is_gltf))
     # Named as assets, these files are guarded against outputs as a stage's textures are.
     stage.GetDefaultPrim().CreateAttribute("meshFiles", Sdf.ValueTypeNames.AssetArray).Set(used)
-    UsdGeom.SetStageMetersPerUnit(stage, _METRES_PER_UNIT[unit])
+    UsdGeom.SetStageMetersPerUnit(stage, METRES_PER[unit])
     UsdGeom.SetStageUpAxis(stage, up_axis)
     stage.GetSessionLayer().customLayerData = {_UNREAD: Vt.StringArray(unread)}
     return stage

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import LidarError
+from ...core.units import NS_PER
 from ..table import HEADER_WITHIN_ROWS, Table, read_table
 from ..table_rows import is_number, split_rows
-from .fields import HEADINGS, NS_PER, channel_numbers, scan_from_fields, timed, unit_for
+from .fields import HEADINGS, channel_numbers, scan_from_fields, timed, unit_for
 from .scans import ReadingNotes, RecordingFacts, RecordingSource, Scan, Scans, from_angles
 
 _ROWS_AT_ONCE = 20_000

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import LidarError
+from ...core.units import NS_PER
 from ...core.wording import brief
 from ..gmo import VALID
 from ..rows import check_point_count
@@ -26,7 +27,6 @@ HEADINGS = {
     "intensity": ("intensity", "reflectivity", "scalar", "rssi", "i"),
     "flags": ("flags",),
 }
-NS_PER = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
 
 _SHORTEST_SCAN_NS = 2e6  # and the longest is a thousand times that, so one unit fits
 _LONGEST_SCAN_S = 2
