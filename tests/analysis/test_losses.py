@@ -73,6 +73,24 @@ def test_a_black_room_is_too_dark(stage):
     assert lost(found) == {"too dark": 3600} and "10% reflectance at 50 m" in str(found)
 
 
+def test_a_crate_that_leaves_before_the_rays_reach_it_is_not_too_dark(stage):
+    box(stage, "/World/Crate", (-6, 0, 0), 2)
+    stage.SetTimeCodesPerSecond(100)
+    (place,) = UsdGeom.Xformable.Get(stage, "/World/Crate").GetOrderedXformOps()
+    place.Set((-6, 0, 0), 0)
+    place.Set((-6, 0, 30), 10)  # half a turn later it is 15 m up
+    found = losses(stage, rate_hz=10)
+    assert lost(found).keys() == {"motion or noise", "nothing there"}
+    assert found.rays["motion or noise"] == rays_within(1, 5) and "They would see /World/Crate" in found.reasons[0]
+
+
+def test_returns_that_are_lost_by_chance_are_not_too_dark(stage):
+    box(stage, "/World/Room", (0, 0, 0), 10)
+    create_lidar(stage, "/World/Lidar", load_profile("custom", **RING, lost_share=0.1))
+    scanner = Scanner(stage)
+    assert lost(find_losses(scanner, scanner.scan())) == {"motion or noise": pytest.approx(360, abs=72)}
+
+
 def test_a_window_that_faces_away_from_the_scene(stage):
     box(stage, "/World/Crate", (-6, 0, 0), 2)
     found = losses(stage, window_deg=(-45, 45))

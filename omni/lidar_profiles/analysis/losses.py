@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from ..core.cloud import Cloud, Hits
 from ..core.rays import rays
 from ..core.rtx_noise import scanned_noise_m
+from ..core.trajectory import Trajectory
 from ..core.wording import counted, percent
+from ..engine.launcher import Launcher, OutputFrame, ScanStep
 from ..robot.housing import REACH_M, REACH_ON_ROBOT_M, SEALED_SHARE
 from ..robot.robot import robot_of
 from ..scan import Instance, Scanner, Snapshot
@@ -18,7 +20,7 @@ from ..usd.transforms import unstated_units
 from .blockage import Mask, counts_by_prim, is_below, range_limits_m
 
 HOUSING, NEAR_RANGE, BEYOND_RANGE, TOO_DARK = "housing", "near range", "beyond range", "too dark"
-WINDOW, NOTHING_THERE = "window", "nothing there"
+WINDOW, NOTHING_THERE, MOTION_OR_NOISE = "window", "nothing there", "motion or noise"
 
 FEW_POINTS_SHARE = 0.1  # of the rays
 NARROW_WINDOW_DEG = 5
@@ -72,11 +74,14 @@ def losses_in(view: SceneView, cloud: Cloud) -> Losses:
     is_hit, is_near = first.instance > 0, first.distance_m < near_m + slack_m
     is_far = is_hit & ~is_near & (first.distance_m > far_m - far_slack_m)
     is_housing = _is_housing(view, first)
+    is_faint = is_lost & ~is_housing & is_hit & ~is_near & ~is_far
+    is_seen = _seen_at_rest(view, cloud) if is_faint.any() else is_faint
     causes = {
         HOUSING: is_lost & is_housing,
         NEAR_RANGE: is_lost & ~is_housing & is_near,
         BEYOND_RANGE: is_lost & ~is_housing & is_far,
-        TOO_DARK: is_lost & ~is_housing & is_hit & ~is_near & ~is_far,
+        TOO_DARK: is_faint & ~is_seen,
+        MOTION_OR_NOISE: is_faint & is_seen,
         NOTHING_THERE: is_lost & ~is_hit,
     }
     counts = {cause: int(has_cause.sum()) for cause, has_cause in causes.items()}
@@ -89,6 +94,14 @@ def losses_in(view: SceneView, cloud: Cloud) -> Losses:
     if view.unstated_units and counts[NOTHING_THERE] + counts[BEYOND_RANGE] + counts[NEAR_RANGE] > returned:
         reasons.append(f"{view.unstated_units} Set that in the stage, if it is wrong.")
     return Losses(cloud.ray_count, returned, counts, (*window_reasons, *reasons))
+
+
+def _seen_at_rest(view: SceneView, cloud: Cloud) -> Mask:
+    """The rays that give a point in the same scan without motion and without noise."""
+    poses, is_seen = cloud.pose[None], np.full(cloud.ray_count, False)
+    step = ScanStep(view.snapshot.world, view.snapshot.moving, cloud.index, poses, Trajectory.standing(poses), "")
+    is_seen[Launcher(cloud.profile, noise=False).scan(step, OutputFrame()).ray] = True
+    return is_seen
 
 
 def _is_housing(view: SceneView, first: Hits) -> Mask:
@@ -116,6 +129,7 @@ def _reason(cause: str, has_cause: Mask, view: SceneView, first: Hits, cloud: Cl
         BEYOND_RANGE: f"{some_rays} end beyond the range of {far_m}: {where}. Move nearer, or check metersPerUnit.",
         TOO_DARK: f"{some_rays} meet surfaces that are too dark, or too slanted, to be seen: {where}. The lidar needs "
         f"{detector.min_reflectance:.0%} reflectance at {detector.min_reflectance_range_m:g} m.",
+        MOTION_OR_NOISE: f"{some_rays} are lost to noise, or to motion during the scan. They would see {where}.",
     }[cause]
 
 

@@ -92,7 +92,8 @@ def read_preview(
     robot, up = read_robot(stage, prim, body=body), up_axis(stage)
     scanner = Scanner(stage, prim.GetPath(), noise=noise, frame="world", as_rtx=as_rtx, between_prims=between_prims)
     prepared = scanner.prepare(scan)
-    view = SceneView(prepared.snapshot, prepared.instances, robot.prim, robot.question, unstated_units(stage))
+    at_start = scanner.scene.at(prepared.index / scanner.profile.rate_hz)
+    view = SceneView(at_start, prepared.instances, robot.prim, robot.question, unstated_units(stage))
     skipped = tuple(note for note in scanner.skipped if not is_overlay(note.path))
     root_layer = stage.GetRootLayer().identifier
     return lambda: replace(Preview.of(scanner.path, prepared.trace(), view, up, skipped), root_layer=root_layer)
