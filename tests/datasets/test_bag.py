@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from pxr import Gf, Usd
 
+from omni.lidar_profiles import check_stage
 from omni.lidar_profiles.datasets import capture, read_frame
 from omni.lidar_profiles.sensors import catalog_spec, write_spec
 
@@ -269,3 +270,16 @@ def test_a_lidar_that_turns_on_the_body_is_on_tf(room, tmp_path):
     assert not topics["/tf_static"][0].transforms
     assert {message.transforms[0].header.frame_id for message in topics["/tf"]} == {"base_link"}
     assert pose_of(topics["/tf"][10])[0, 2] == pytest.approx(np.sin(np.radians(6)))
+
+
+@pytest.mark.parametrize("bag", ["mcap", "ros1"])
+def test_a_moving_lidars_bag_is_skewed_by_default(room, tmp_path, bag):
+    capture(room.drive(10).stage, tmp_path, 1, formats=bag, noise=False)
+    frame = read_frame(tmp_path / "frame_000000")
+    pose = np.array(frame.record["pose"])
+    assert room.off_walls_m(frame.xyz, pose).max() > 0.4 and room.off_walls_m(frame.deskewed(), pose).max() < 1e-3
+
+
+def test_the_example_drive_has_the_catalogs_present_lidar():
+    findings = check_stage(Path(__file__).parents[2] / "data/examples/drive.usda").findings
+    assert "catalog-corrected" not in {finding.rule for finding in findings}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pxr import Usd
 
-from omni.lidar_profiles import check_stage, read_lidar
+from omni.lidar_profiles import check_stage, read_frame, read_lidar
 
 pytestmark = pytest.mark.nvidia
 
@@ -97,8 +97,9 @@ def test_record_a_drive(open_app, examples, tmp_path):
     user.click("lidar:/World/Car/Lidar", "section:Capture")
     user.type("capture:folder", str(tmp_path / "drive"))
     user.type("capture:frames", "3")
-    user.click("capture:motion:stage", "capture:mcap")
+    user.click("capture:mcap")
     user.run_job("capture:start", "capture")
+    assert read_frame(tmp_path / "drive/frame_000002").record["motion"]["applied"]
     user.type("recording:file", str(tmp_path / "drive/bag"))
     user.run_job("recording:compare", "recording")
     assert user.text("recording:verdict").startswith("Accepted")

@@ -15,7 +15,9 @@ def register(commands: Any) -> None:
     parser.add_argument("stage", nargs="+", metavar="[NAME=]STAGE", help="a stage or a mesh file; each is a scene")
     parser.add_argument("--frames", metavar="N", help="of the first lidar (default: 1, or all of a path to follow)")
     parser.add_argument(
-        "--motion", metavar="off|measured|stage", help="how sweeps are skewed (default: stage with a path, IMU or pcap)"
+        "--motion",
+        metavar="off|measured|stage",
+        help="how sweeps are skewed (default: stage with a path, an IMU, a bag or pcap)",
     )
     add_scanning(parser)
     parser.add_argument("--as-rtx", action="store_true", help="the noise that RTX should give, not the real sensor's")

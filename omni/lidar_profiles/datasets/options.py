@@ -19,6 +19,8 @@ from .path_files import LAST_START_S, read_path
 DEFAULT_FORMATS = ("ply", "kitti", "labels")
 LABELLED_LAYOUTS = ("semantickitti", "kitti-object", "nuscenes")
 BAG_FORMATS = ("mcap", "ros1")
+# Their readers deskew by the points' times, and nothing in these formats could tell them that there is no skew.
+_SKEWED_FORMATS = (*BAG_FORMATS, "pcap")
 FOLDER_FORMATS = (*BAG_FORMATS, "pcap", *LABELLED_LAYOUTS)  # each is made from all frames, in a folder of its own
 FORMAT = Parameter("format", "Format", str, choices=(*DEFAULT_FORMATS, "pcd", "gmo", "boxes", *FOLDER_FORMATS))
 MOTION = Parameter("motion", "Motion", str, choices=("off", "measured", "stage"))
@@ -43,7 +45,7 @@ class Options:
     """The arguments of `capture` that decide a dataset's bytes, checked and in one spelling."""
 
     lidar: Named | None = None  # by default, all that the stage has
-    motion: str | None = None  # by default "stage" with a path to follow, an IMU or packets, and else "off"
+    motion: str | None = None  # by default "stage" with a path to follow, an IMU, a bag or packets, and else "off"
     noise: bool = True
     as_rtx: bool = False  # the noise and the detector that RTX should give, and not the real sensor's
     seed: int = 0
@@ -93,7 +95,7 @@ class Options:
             "classes": {label: parse_class(name) for label, name in _by_name("classes", self.classes).items()},
         }
         parsed["imu"] |= bool(self.imu_at or parsed["imu_settings"])
-        is_timed = parsed["follow"] or parsed["imu"] or "pcap" in parsed["formats"]
+        is_timed = parsed["follow"] or parsed["imu"] or any(name in _SKEWED_FORMATS for name in parsed["formats"])
         parsed["motion"] = MOTION.parse(self.motion or ("stage" if is_timed else "off"))
         for name, value in parsed.items():
             object.__setattr__(self, name, value)

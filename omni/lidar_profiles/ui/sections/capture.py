@@ -158,10 +158,11 @@ class CaptureSection(Section):
         return bool(chosen) and chosen <= set(_FOLDER_FORMATS)
 
     def _motion(self) -> str:
-        """An IMU needs the true skew, and a path or packets suggest it."""
+        """An IMU needs the true skew, and a path, a bag or packets suggest it."""
         if self._switched["imu"]:
             return "stage"
-        return self._chosen_motion or ("stage" if self._is_typed("follow") or self._switched["pcap"] else "off")
+        is_skewed = self._is_typed("follow") or any(self._switched[name] for name in ("mcap", "ros1", "pcap"))
+        return self._chosen_motion or ("stage" if is_skewed else "off")
 
     def _type(self, name: str, text: str) -> None:
         self._typed[name] = text
