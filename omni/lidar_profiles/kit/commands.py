@@ -144,7 +144,7 @@ class MoveLidar(_StageEdit):
 
 
 class ApplyLidarTrial(_StageEdit):
-    """Give a lidar the sensor and the mount of a trial that `analysis.rank_mounts` has ranked."""
+    """Give a lidar the sensor and the mount of a trial that `rank_mounts` has ranked."""
 
     def __init__(self, trial: Trial) -> None:
         if not isinstance(trial, Trial):

@@ -1,4 +1,7 @@
-"""Measuring a lidar's rays from its points alone: two domes give two points on each ray, and so its line."""
+"""Measuring a lidar's rays from its points alone: two domes give two points on each ray, and so its line.
+
+The inner dome grows at a known speed, so a ray's range also gives its firing time.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
