@@ -105,19 +105,29 @@ def _entry(name: str, value: object) -> list[str]:
 
 def _field_rows(cls: type) -> list[str]:
     """A field's meaning is the comment at the end of its line."""
-    comments = dict(re.findall(r"^    (\w+): .*?  # (.*)", inspect.getsource(cls), re.M))
+    source = "".join(map(inspect.getsource, _our_classes(cls)))
+    comments = dict(re.findall(r"^    (\w+): .*?  # (.*)", source, re.M))
     names = [field.name for field in fields(cls)] if is_dataclass(cls) else getattr(cls, "_fields", ())
     return [f"| `{name}` | {_cell(comments.get(name, ''))} |" for name in names if name[0] != "_"]
 
 
 def _method_rows(cls: type) -> list[str]:
     rows = []
-    for name, member in vars(cls).items():
+    for name, member in _members(cls).items():
         is_property = isinstance(member, property | cached_property)
         if name[0] != "_" and (is_property or inspect.isroutine(member)) and member.__doc__:
             usage = name if is_property else f"{name}({', '.join(_arguments(getattr(cls, name)))})"
             rows.append(f"| {_cell(f'`{usage}`')} | {_cell(_one_line(member.__doc__))} |")
     return rows
+
+
+def _members(cls: type) -> dict[str, object]:
+    """Its own, and those that it inherits from our classes."""
+    return {name: member for each in reversed(_our_classes(cls)) for name, member in vars(each).items()}
+
+
+def _our_classes(cls: type) -> list[type]:
+    return [each for each in cls.__mro__ if each.__module__.startswith(package.__name__)]
 
 
 def _arguments(function: object) -> list[str]:

@@ -31,8 +31,9 @@ def test_the_generated_reference_is_current(file):
     assert (DOCS / "reference" / file).read_text(encoding="utf-8") == reference_pages.PAGES[file]()
 
 
-def test_the_reference_explains_every_option():
-    assert re.findall(r"^\| `.*` \|  \|$", reference_pages.commands_page(), re.M) == []
+@pytest.mark.parametrize("file", reference_pages.PAGES)
+def test_the_reference_explains_every_option_and_field(file):
+    assert re.findall(r"^\| `.*` \|  \|$", reference_pages.PAGES[file](), re.M) == []
 
 
 def test_the_reference_has_every_command_and_option():

@@ -27,12 +27,12 @@ COLOURING = Parameter("color", "Colour by", str, choices=("range", "intensity", 
 class Preview:
     """One scan of a lidar in its place, with what blocks its view and where its lost rays went."""
 
-    path: str
+    path: str  # of the lidar
     cloud: Cloud  # in the world frame
     level_m: Floats  # the same points around the sensor: its front along +X, and the stage's up along +Z
-    blockage: Blockage
+    blockage: Blockage  # the share of the rays that the robot stops, and its parts that do so
     losses: Losses | None  # where the rays went, if there are few points or none
-    skipped: tuple[Skipped, ...]
+    skipped: tuple[Skipped, ...]  # the prims that were left out or simplified
     root_layer: str = ""  # the stage's identifier; a picture replaces none of its textures
 
     @classmethod
@@ -49,6 +49,7 @@ class Preview:
 
     @property
     def summary(self) -> str:
+        """The number of points and their ranges, as a sentence."""
         cloud = self.cloud
         reach = f", from {cloud.range_m.min():.3g} to {cloud.range_m.max():.3g} m" if len(cloud) else ""
         return f"{len(cloud):,} points from {cloud.ray_count:,} rays{reach}."
@@ -57,6 +58,7 @@ class Preview:
         return cloud_shading(self.cloud, colouring)
 
     def save(self, file: str | Path, colouring: str = "range") -> None:
+        """Draw the cloud. `colouring` takes the values of the command's `--color`."""
         protect_assets(file, self.root_layer)
         caption = f"{self.summary} {self.losses or self.blockage}"
         save_cloud(self.level_m, self.shading(colouring), self.cloud.profile.name, caption, file)

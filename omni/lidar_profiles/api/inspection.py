@@ -25,12 +25,12 @@ class Lidar:
     A prim of ours has the spec and parameters that it was made from. Any other has a spec of its own values.
     """
 
-    spec: Spec
-    parameters: Mapping[str, Any]
+    spec: Spec  # the spec that it can be generated from
+    parameters: Mapping[str, Any]  # the values that were set on top of the spec
     profile: Profile  # what the runtime will play, hand edits included
     hand_edits: tuple[str, ...]  # attribute names
-    compensated: bool
-    target: str
+    compensated: bool  # whether its output has the sensor's motion taken out
+    target: str  # the runtime that it was written for
 
 
 def read_lidar(prim: PrimArgument, *, target: str | None = None, stage: StageArgument | None = None) -> Profile:

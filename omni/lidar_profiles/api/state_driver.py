@@ -79,6 +79,7 @@ class StateDriver:
 
     @property
     def paths(self) -> list[Sdf.Path]:
+        """The lidars that it drives."""
         return list(self._driven)
 
     def advance(self, seconds: float) -> None:

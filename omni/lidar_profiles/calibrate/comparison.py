@@ -37,14 +37,14 @@ class Criterion:
 class Comparison:
     """How a recording differs from a sensor: each check with its outcome, and each channel's residuals."""
 
-    sensor: str
-    recording: str
+    sensor: str  # its name
+    recording: str  # its kind and its fingerprint
     checks: list[Criterion] = field(default_factory=list)  # the most telling first
     unit: str = "channel"  # what a row of `channels` is
     # `channel`, `points`, and for each measured value NAME, `expected_NAME` and `residual_NAME`. NaN is not known.
-    channels: dict[str, Any] = field(default_factory=dict)
-    realism: Realism = field(default_factory=Realism)
-    notes: list[str] = field(default_factory=list)
+    channels: dict[str, Any] = field(default_factory=dict)  # columns of recorded and expected values, and residuals
+    realism: Realism = field(default_factory=Realism)  # noise, dropout and intensity, which reject no profile
+    notes: list[str] = field(default_factory=list)  # for the user
     path: str | Path = ""  # of the recording, none of whose files a plot replaces
 
     def check(self, name: str, recorded: str, expected: str, passed: Any, cause: str = "", advice: str = "") -> None:
@@ -55,14 +55,17 @@ class Comparison:
 
     @property
     def accepted(self) -> bool:
+        """Whether no check failed."""
         return not self.causes
 
     @property
     def causes(self) -> list[str]:
+        """The likely cause of each failed check."""
         return list(dict.fromkeys(check.cause for check in self.checks if check.passed is False))
 
     @property
     def verdict(self) -> str:
+        """The result in sentences, with advice for each cause."""
         if self.accepted:
             return f"Accepted: the recording matches {self.sensor}."
         advice = {check.cause: check.advice for check in reversed(self.checks) if check.passed is False}
@@ -100,6 +103,7 @@ class Comparison:
         ]
 
     def save_plot(self, file: str | Path) -> None:
+        """Draw each channel's residuals."""
         from ..usd.guard import protect_inputs  # comparing needs no USD
 
         protect_inputs(file, [self.path])

@@ -37,10 +37,10 @@ _TABLE_ENTRIES = 256
 class Flat:
     """A recording of a flat target, square to the sensor's front, that fills `half_angle_deg` around it."""
 
-    path: str | Path
+    path: str | Path  # of the recording
     range_m: float  # from the sensor's axis to the target's plane
     reflectance: float  # a fraction
-    half_angle_deg: float = 3.0
+    half_angle_deg: float = 3.0  # how far the target reaches to each side, up and down
 
     def __post_init__(self) -> None:
         for name, parameter in (("range_m", _RANGE), ("reflectance", _REFLECTANCE), ("half_angle_deg", _HALF_ANGLE)):

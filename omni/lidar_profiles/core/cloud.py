@@ -22,7 +22,7 @@ class Cloud:
     channel: NDArray[np.int32]  # from 0
     instance: NDArray[np.int32]  # a key of the scene's `instances`
     range_m: NDArray[np.float32]  # as the sensor reports it: from the emitter, with noise and distance correction
-    profile: Profile
+    profile: Profile  # the lidar that made it
     index: int  # the scan's number
     ray_count: int  # fired, misses included
     pose: Floats  # 4 × 4, sensor to world at the start of the scan: world = pose @ (x, y, z, 1)

@@ -25,8 +25,8 @@ class Velocity:
     the rotation vector `angular_rad_s` × t.
     """
 
-    linear_m_s: Sequence[float] = (0.0, 0.0, 0.0)
-    angular_rad_s: Sequence[float] = (0.0, 0.0, 0.0)
+    linear_m_s: Sequence[float] = (0.0, 0.0, 0.0)  # x, y and z
+    angular_rad_s: Sequence[float] = (0.0, 0.0, 0.0)  # a rotation vector
 
     def __post_init__(self) -> None:
         for name in ("linear_m_s", "angular_rad_s"):

@@ -91,18 +91,18 @@ class Profile:
     `load_profile` makes one, and `dataclasses.replace` makes a changed copy.
     """
 
-    name: str
-    rate_hz: float
+    name: str  # the sensor's name
+    rate_hz: float  # scans a second
     states: tuple[Beams, ...]  # they take turns, each for `state_step` ticks (rotary) or scans (solid state)
     rotation: Rotation | None = None  # None: solid state
-    detector: Detector = field(default_factory=Detector)
-    state_step: int = 1
-    front_azimuth_deg: float = 0.0
+    detector: Detector = field(default_factory=Detector)  # the range limits, noise, optics and intensity
+    state_step: int = 1  # how long each state lasts
+    front_azimuth_deg: float = 0.0  # where the device's front is in the sensor frame
     provenance: Mapping[str, Provenance] = field(default_factory=dict)  # by the value's or beam column's name
     # With a model, rays come from it and `states` holds its first scan alone: to set other states, drop the model.
-    model: ScanModel | None = None
+    model: ScanModel | None = None  # the formula of a pattern that never repeats
     # Not an argument, so a changed copy loses it: the recipe would no longer generate that copy.
-    recipe: Recipe | None = field(default=None, init=False)
+    recipe: Recipe | None = field(default=None, init=False)  # the spec and the parameters that it was made from
 
     def __post_init__(self) -> None:
         for parameter in (RATE, STATE_STEP, FRONT):
@@ -118,14 +118,17 @@ class Profile:
 
     @property
     def form(self) -> str:
+        """Either "rotary" or "solid-state"."""
         return ROTARY if self.rotation else SOLID_STATE
 
     @property
     def is_planar(self) -> bool:
+        """Whether it scans one plane."""
         return is_planar(np.concatenate([state.elevation_deg for state in self.states]))
 
     @property
     def period_ns(self) -> float:
+        """The time from one scan to the next."""
         return 1e9 / self.rate_hz
 
     @property

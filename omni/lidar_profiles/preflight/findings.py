@@ -58,22 +58,25 @@ class Report:
     """What `check_stage` found. It is `ok` if no finding is an error."""
 
     findings: tuple[Finding, ...]  # the worst first
-    target: str
+    target: str  # the runtime that the stage was checked for
     lidars: tuple[str, ...]  # the paths that were checked
     checker: str  # a sentence on whether NVIDIA's checker ran
-    checked_by_nvidia: tuple[str, ...] = ()
+    checked_by_nvidia: tuple[str, ...] = ()  # the lidars that NVIDIA's checker was given
     unselected_lidars: int = 0  # those checked in variants that are not selected
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings that are errors."""
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
 
     @property
     def warnings(self) -> list[Finding]:
+        """The findings that are warnings."""
         return [finding for finding in self.findings if finding.severity is Severity.WARNING]
 
     @property
     def ok(self) -> bool:
+        """Whether no finding is an error."""
         return not self.errors
 
     def grouped(self, keeps_apart: Callable[[Finding], bool] = lambda _: False) -> list[list[Finding]]:

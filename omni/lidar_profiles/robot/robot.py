@@ -45,9 +45,9 @@ _names_by_finder: WeakKeyDictionary[BodyFinder, StageNames] = WeakKeyDictionary(
 class RobotSensor:
     """A lidar, a camera or an IMU on its robot."""
 
-    prim: str
+    prim: str  # the sensor's path
     link: str | None  # its parent; None at the top of the stage
-    frame: str
+    frame: str  # its frame in ROS
     topic: str | None  # None if it is unknown, and so may the pose be
     pose: Floats | None  # 4 × 4, from the device frame to the base link, or without a robot to the levelled world
     problem: str = ""  # why those are unknown
@@ -176,14 +176,17 @@ class Robot:
 
     @cached_property
     def lidars(self) -> tuple[RobotSensor, ...]:
+        """Each lidar's place, frame and topic."""
         return tuple(map(self.sensor, self.lidar_prims))
 
     @cached_property
     def cameras(self) -> tuple[RobotSensor, ...]:
+        """Each camera's place, frame and topic."""
         return tuple(self.sensor(prim) for prim in self._prims if prim.GetTypeName() == _CAMERA_TYPE)
 
     @cached_property
     def imus(self) -> tuple[RobotSensor, ...]:
+        """Each IMU's place, frame and topic."""
         return tuple(self.sensor(prim) for prim in self._prims if prim.GetTypeName() == _IMU_TYPE)
 
     def sensor(self, prim: Usd.Prim, layout: str = "auto") -> RobotSensor:

@@ -32,21 +32,21 @@ class Value:
 class Spec:
     """A sensor's published figures and beam table, each with its source. A profile is generated from it."""
 
-    id: str
-    vendor: str
-    model: str
+    id: str  # such as "velodyne-vlp16"
+    vendor: str  # the maker's name
+    model: str  # the product's name
     kind: str  # which generator makes the pattern
     values: Mapping[str, Value]  # figures and beam-table columns, by name
-    summary: str = ""
-    market_name: str = ""
+    summary: str = ""  # one line for lists
+    market_name: str = ""  # if given, users see it in place of the vendor and the model
     table: str = ""  # one of TABLE_ORIGINS, where there is a beam table
     # Each mode replaces some values. The first is the default.
-    modes: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    modes: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)  # the values that each mode replaces
     # The file's text, for prims to carry. Empty for the bundled catalog, which a prim names by id.
-    text: str = ""
+    text: str = ""  # the TOML that a prim stores; empty for a spec of the catalog
     revision: int = 1  # of the bundled catalog's entry; not part of the TOML
     # Set for a prim of release 0.2 or earlier, which keeps that release's defaults for the ratings.
-    has_first_defaults: bool = False
+    has_first_defaults: bool = False  # whether it is completed with the defaults of release 0.2
     predates_realistic_noise: bool = False  # as a stored prim's `Recipe` says; not part of the TOML
 
     @property

@@ -24,7 +24,7 @@ KeepUndo = Callable[[Callable[[], None]], object]  # takes the function that und
 class Edit:
     """An edit that has been made. If its stage was given as a path, `save_stage(edit.stage, file)` saves it."""
 
-    stage: Usd.Stage
+    stage: Usd.Stage  # the stage that was edited
     path: Sdf.Path  # of the lidar, or the root for an edit of the whole stage
     notes: tuple[str, ...]  # for the user: what had to change, or was kept
     undo: Callable[[], None]  # restores the layer exactly

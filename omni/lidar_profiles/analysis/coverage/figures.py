@@ -105,16 +105,18 @@ class LidarCoverage:
 class RigMaps:
     """The maps of a rig's lidars, each by itself and all together."""
 
-    site: Site
+    site: Site  # the robot on its floor
     need: Need  # with its distance filled in
-    lidars: tuple[LidarCoverage, ...]
+    lidars: tuple[LidarCoverage, ...]  # each lidar's own coverage
 
     @cached_property
     def ground(self) -> ViewMap:
+        """The map of the floor that is in view."""
         return together([lidar.ground for lidar in self.lidars])
 
     @cached_property
     def objects(self) -> ObjectCoverage:
+        """Where the object gets its points."""
         first, *others = (lidar.objects for lidar in self.lidars)
         counters = [counter for objects in (first, *others) for counter in objects.prover.counters]
         return ObjectCoverage(replace(first.prover, counters=counters), self.need) if others else first
@@ -140,6 +142,7 @@ class RigMaps:
 
     @property
     def summary(self) -> Summary:
+        """The shares and the reaches of all lidars together."""
         return Summary.of(self.ground, self.objects)
 
 

@@ -29,8 +29,8 @@ class Need:
     Distances run from the robot's outline to the middle of the object.
     """
 
-    obstacle: Obstacle
-    points: int
+    obstacle: Obstacle  # the object's shape, size and reflectance
+    points: int  # the fewest that count as seeing it
     within_m: float | None  # of the maps and shares; None: the field, or else by the robot's size
     field_m: float | None  # of the verdict; None: there is no verdict
     distances_m: tuple[float, ...]  # at which to count the points

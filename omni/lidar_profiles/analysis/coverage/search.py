@@ -61,6 +61,7 @@ class Ranking:
 
     @property
     def best(self) -> Trial:
+        """The first of the trials."""
         return self.trials[0]
 
     def coverage(self, trial: Trial) -> Coverage:
