@@ -1,24 +1,27 @@
 """A dataset's bag, of ROS 2 or ROS 1: each sensor's messages, their places on the body, and the true path."""
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pxr import Usd
 
 from ..core.beams import Floats
+from ..core.cloud import Cloud
 from ..core.errors import LidarError, suggest
 from ..core.poses import inverse, places_of, quaternion_of, rotation_vector_of
 from ..formats import ros_messages as ros
-from ..formats.bag_writer import require_bag_libraries, write_bag, write_ros1_bag
+from ..formats.bag_writer import MCAP_FILE, require_bag_libraries, write_bag, write_ros1_bag
 from ..formats.images import read_image
 from ..formats.ros_layouts import LAYOUTS
 from ..formats.ros_messages import Published
 from ..prims.ros_names import checked_frame, checked_topic, read_ros_names
 from ..robot.tf import StaticTransform, merged_transforms
 from ..robot.topics import camera_topic, own_topic
+from .checksums import Checksum, ChecksummedFile
 from .ground_truth import TRUTH_RATE_HZ
 from .imu import GRAVITY_M_S2, tick_count, ticks
 from .options import Options
@@ -36,7 +39,7 @@ class Bag(Output):
     def __init__(self, rig: CaptureRig, layouts: Mapping[str, str], options: Options, is_ros1: bool = False) -> None:
         require_bag_libraries()
         self.names = ("ros1" if is_ros1 else "bag",)
-        self._rig, self._has_true_tf, self._write_bag = rig, options.true_tf, write_ros1_bag if is_ros1 else write_bag
+        self._rig, self._has_true_tf, self.is_ros1 = rig, options.true_tf, is_ros1
         frame_ids, topics = _usual_names(rig, layouts)
         self.frame_ids = _chosen("frame id", frame_ids, options.frame_ids, checked_frame)
         self.topics = _chosen("topic", topics, options.topics, checked_topic)
@@ -49,15 +52,48 @@ class Bag(Output):
         self._slam = self._slam_lidar and self._slam_sensors(self._slam_lidar, layouts, options, is_ros1)
         self.notes = [config_note(self.names[0], self._slam)] if self._slam and rig.imu else []
 
-    def write(self, root: Path, finished: Finished) -> None:
-        rig, duration_s = self._rig, self._rig.duration_s(finished.count)
-        streams = [self._static_tf(), self._tf(duration_s), self._odometry(duration_s), self._imu(finished.count)]
-        reach = Reach()
-        streams += [self._sweeps(number, finished, reach) for number in range(len(rig.lidars))]
+    def write(self, root: Path, finished: Finished) -> dict[Path, Checksum]:
+        reach = self.new_reach(finished.count)
+        sweeps = [self._finished_sweeps(number, finished, reach) for number in range(len(self._rig.lidars))]
+        return self.write_sweeps(root, finished.count, sweeps, reach)
+
+    def write_sweeps(
+        self, root: Path, frames: int, sweeps: list[Iterator[Published]], reach: Reach, draft: Path | None = None
+    ) -> dict[Path, Checksum]:
+        """`sweeps` has each lidar's messages, which fill `reach`. A ROS 2 bag grows in the file `draft`, if given."""
+        duration_s = self._rig.duration_s(frames)
+        streams = [self._static_tf(), self._tf(duration_s), self._odometry(duration_s), self._imu(frames), *sweeps]
+        messages, checksums = heapq.merge(*streams, key=attrgetter("stamp_ns")), {}
         (folder := root / self.names[0]).mkdir()
-        self._write_bag(folder, self._types, heapq.merge(*streams, key=attrgetter("stamp_ns")))
+        if self.is_ros1:
+            write_ros1_bag(folder, self._types, messages)
+        else:
+            write_bag(folder, self._types, messages, file := ChecksummedFile(draft or folder / MCAP_FILE))
+            checksums[folder / MCAP_FILE] = file.checksum
+            if draft:
+                draft.replace(folder / MCAP_FILE)
         if self._slam:
             write_configs(folder, self._slam, reach)
+        return checksums
+
+    def new_reach(self, frames: int) -> Reach:
+        number = self._rig.lidars.index(self._slam_lidar) if self._slam_lidar else 0
+        return Reach(number, self._rig.frame_counts(frames)[number] if self._slam_lidar else 0)
+
+    def sweep(self, number: int, cloud: Cloud, own: Sequence[int], reach: Reach) -> Published:
+        """The message of one lidar's cloud. `own` has the ids of its vehicle's parts."""
+        if reach.wants(number, cloud.index):
+            reach.add(cloud, own)
+        layout = self._layouts[self._rig.lidars[number].name]
+        return self.logged(number, cloud.index, layout.publish(cloud, self._rig.stamp_ns(cloud.start_s)).message)
+
+    def logged(self, number: int, frame: int, message: Any) -> Published:
+        """A cloud is logged when its sweep ends, as a driver cannot publish it sooner. Its header has the start."""
+        lidar = self._rig.lidars[number]
+        return Published(self.topics[lidar.name], self._rig.stamp_ns((frame + 1) / lidar.profile.rate_hz), message)
+
+    def serialised(self, published: Published) -> Any:
+        return ros.serialised(published.message, self._types[published.topic])
 
     def _slam_sensors(
         self, lidar: RigLidar, layouts: Mapping[str, str], options: Options, is_ros1: bool
@@ -159,19 +195,12 @@ class Bag(Output):
             for stamp_ns, row in zip(self._rig.stamps_ns(times_s).tolist(), rows, strict=True):
                 yield Published(self.topics["imu"], stamp_ns, ros.imu(stamp_ns, frame_id, row, covariances))
 
-    def _sweeps(self, number: int, finished: Finished, reach: Reach) -> Iterator[Published]:
-        """A cloud is logged when its sweep ends, as a driver cannot publish it sooner. Its header has the start."""
-        lidar = self._rig.lidars[number]
+    def _finished_sweeps(self, number: int, finished: Finished, reach: Reach) -> Iterator[Published]:
         for frame in finished.frames(number):
-            stamp_ns = self._rig.stamp_ns(frame.record["time_s"])
             if number == 0:
-                yield from self._images(frame, stamp_ns)
-            cloud = frame.data(lidar.profile).cloud
-            published = self._layouts[lidar.name].publish(cloud, stamp_ns)
-            if lidar is self._slam_lidar:
-                reach.add(cloud.range_m, frame.is_own)
-            end_ns = self._rig.stamp_ns((frame.record["frame"] + 1) / lidar.profile.rate_hz)
-            yield Published(self.topics[lidar.name], end_ns, published.message)
+                yield from self._images(frame, self._rig.stamp_ns(frame.record["time_s"]))
+            cloud = frame.data(self._rig.lidars[number].profile).cloud
+            yield self.sweep(number, cloud, frame.record["own"]["instances"], reach)
 
     def _images(self, frame: Frame, stamp_ns: int) -> Iterator[Published]:
         for camera in self._rig.cameras:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 CHECKSUMS_FILE = "checksums.csv"
 _HEADER = "file,bytes,crc32\n"
-_SYNC_EVERY_S = 2
+_SYNC_EVERY_S, _SYNC_LARGE_EVERY_S = 2, 0.1
 _SYNCS_AT_ONCE = 16  # those that wait together share one flush of the disk
 _READ_BYTES = 2**20
 
@@ -82,6 +82,39 @@ class Checksums:
 
     def _row(self, name: str) -> str:
         return f"{name},{self.of[name].size},{self.of[name].crc:08x}\n"
+
+
+class ChecksummedFile:
+    """A large file that is checksummed and synced while it is written, so that neither has to wait for its end.
+
+    What the file held before stays readable until it is written over.
+    """
+
+    def __init__(self, file: Path) -> None:
+        file.touch()
+        sync_folder(file.parent)
+        self.checksum, self._stream = Checksum(0, 0), file.open("rb+")
+        self._thread, self._synced_at = ThreadPoolExecutor(1, "lidar-profiles sync"), time.monotonic()
+        self._syncing = self._thread.submit(lambda: None)
+
+    def write(self, data: bytes) -> None:
+        self._stream.write(data)
+        self.checksum = Checksum(self.checksum.size + len(data), zlib.crc32(data, self.checksum.crc))
+        if self._syncing.done() and time.monotonic() > self._synced_at + _SYNC_LARGE_EVERY_S:
+            self._syncing.result()  # a disk reports its error to only one sync
+            self._syncing, self._synced_at = self._thread.submit(os.fsync, self._stream.fileno()), time.monotonic()
+
+    def tell(self) -> int:
+        return self.checksum.size
+
+    def __enter__(self) -> "ChecksummedFile":
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._stream, self._thread:
+            if not error_type:
+                self._syncing.result()
+                self._stream.truncate()
 
 
 def replace_safely(draft: Path, file: Path) -> None:

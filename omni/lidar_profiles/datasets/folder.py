@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -119,7 +119,7 @@ class Folder:
         """A finished frame, made again, has to come out the same."""
         for name, parts in self._files(encoded).items():
             if self._checksums.of.get(name) != Checksum.of(parts):
-                raise self._other_build(name)
+                raise self.other_build(name)
 
     def add(self, encoded: EncodedFrame) -> EncodedFrame:
         (draft := self.drafts / "-".join(map(str, encoded.sweep))).mkdir()
@@ -141,14 +141,13 @@ class Folder:
             self._record(name, checksum)
         return encoded
 
-    @contextmanager
-    def drafting(self) -> Iterator[Path]:
-        """An empty folder, whose files go to the same places in the dataset on success. Users' own files stay."""
+    def add_output(self, write: Callable[[Path], Mapping[Path, Checksum] | None]) -> None:
+        """`write` fills an empty folder, whose files then go to the same places in the dataset. Users' files stay."""
         self._checksums.sync()
         (draft := self.drafts / "output").mkdir()
-        yield draft
+        known = write(draft) or {}
         for file in sorted(path for path in draft.rglob("*") if path.is_file()):
-            name, checksum = file.relative_to(draft).as_posix(), Checksum.of_file(file)
+            name, checksum = file.relative_to(draft).as_posix(), known.get(file) or Checksum.of_file(file)
             if not self._plan.edited:  # it may have been made from an edited frame
                 self._require_as_recorded(name, checksum)
             self._settle(file, name, checksum)
@@ -210,9 +209,9 @@ class Folder:
 
     def _require_as_recorded(self, name: str, checksum: Checksum) -> None:
         if self._checksums.of.get(name, UNKNOWN) not in (checksum, UNKNOWN):
-            raise self._other_build(name)
+            raise self.other_build(name)
 
-    def _other_build(self, name: str) -> LidarError:
+    def other_build(self, name: str) -> LidarError:
         return LidarError(
             f"{name} comes out differently now than when {self.path} was begun: this is another build of "
             "omni.lidar_profiles or its libraries, or another kind of processor. Go on where the dataset was begun, or "

@@ -25,11 +25,13 @@ _WHY_NO_SKEW = {
 class Notes:
     def __init__(self, maker: FrameMaker) -> None:
         self._maker, self._rig = maker, maker.rig
+        self.new_frames = 0  # of the first lidar
         self._counts: Counter[tuple[int, str]] = Counter()  # by lidar and cause
         self._first_frame: dict[tuple[int, str], int] = {}
 
     def add(self, encoded: EncodedFrame) -> None:
         (lidar, frame), causes = encoded.sweep, []
+        self.new_frames += lidar == 0
         if encoded.has_few_points:
             causes.append(_FEW_POINTS)
         if not encoded.refusal and "refused" in encoded.record["motion"]:

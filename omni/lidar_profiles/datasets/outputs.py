@@ -1,9 +1,10 @@
 """What is made from all frames once they are finished, such as the bag."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .checksums import Checksum
 from .records import Frame, read_frame
 
 
@@ -28,6 +29,6 @@ class Output:
     names: tuple[str, ...]  # of its files and folders, at the top of the dataset
     reads_frames = True
 
-    def write(self, root: Path, finished: Finished) -> None:
-        """Put `names` into an empty folder."""
+    def write(self, root: Path, finished: Finished) -> Mapping[Path, Checksum] | None:
+        """Put `names` into an empty folder. It may return the checksums of large files, to spare reading them."""
         raise NotImplementedError

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from ..usd.stages import StageArgument, as_stage, open_stage
 from .bag import Bag
 from .captured import Captured
 from .description import describe
+from .direct_bag import DirectBag, lone_bag
 from .fingerprint import watching
 from .folder import Folder, read_refusals
 from .frame_maker import EncodedFrame, FrameMaker, Order, Sweep
@@ -142,19 +144,27 @@ def _write(
                 dataset.require_same_build(maker.encode(sweep, maker.scan(sweep)))
             dataset.begin()
             meter = _Meter(plan, progress, require_unchanged)
-            with closing(_written(maker, plan.missing, dataset, workers, scheduler)) as written:
-                for encoded in written:
-                    if encoded:
-                        notes.add(encoded)
-                    meter.advance(1 if encoded else 0)
-            _write_outputs(maker, plan, dataset, meter)
+
+            def count(encoded: EncodedFrame | None, cost: float) -> None:
+                if encoded:
+                    notes.add(encoded)
+                meter.advance(cost)
+
+            if bag := lone_bag(maker, plan) if workers == 1 and not scheduler else None:
+                direct = DirectBag(bag, maker, dataset, partial(count, cost=1 + _OUTPUT_COST))
+                dataset.add_output(partial(direct.write, frames=plan.frames))
+            else:
+                with closing(_written(maker, plan.missing, dataset, workers, scheduler)) as written:
+                    for encoded in written:
+                        count(encoded, 1 if encoded else 0)
+            _write_outputs(maker, [output for output in plan.outputs if output is not bag], plan.frames, dataset, meter)
             require_unchanged()
             dataset.finish()
         refusals = read_refusals(dataset.path)
     losses = notes.losses()
     lines = (*notes.lines(plan.frames, losses), *_about_files(dataset, plan))
-    new = sum(sweep.lidar == 0 for sweep in plan.missing)
-    return Captured(folder, plan.frames, new, refusals, lines, next(iter(losses.values()), None), len(maker.rig.lidars))
+    first_losses = next(iter(losses.values()), None)
+    return Captured(folder, plan.frames, notes.new_frames, refusals, lines, first_losses, len(maker.rig.lidars))
 
 
 class _Meter:
@@ -228,8 +238,8 @@ def _outputs(maker: FrameMaker) -> list[Output]:
     return [GroundTruth(maker.rig, bags[0].topics.get("imu") if bags else None), *layouts, *bags]
 
 
-def _write_outputs(maker: FrameMaker, plan: ResumePlan, dataset: Folder, meter: _Meter) -> None:
-    indices = [range(count) for count in maker.rig.frame_counts(plan.frames)]
+def _write_outputs(maker: FrameMaker, outputs: list[Output], frames: int, dataset: Folder, meter: _Meter) -> None:
+    indices = [range(count) for count in maker.rig.frame_counts(frames)]
     refused = read_refusals(dataset.path)
     accepted = [[frame for frame in indices[0] if frame not in refused], *indices[1:]]
 
@@ -240,10 +250,10 @@ def _write_outputs(maker: FrameMaker, plan: ResumePlan, dataset: Folder, meter: 
         shutil.rmtree(frame.folder)  # so that the frames and the output are never both on the disk
         meter.advance(_OUTPUT_COST)
 
-    for output in plan.outputs:
-        is_last_use = output is plan.outputs[-1] and not maker.options.frame_files
-        with dataset.drafting() as draft:
-            output.write(draft, Finished(plan.frames, accepted, dataset.frame, use_up if is_last_use else keep))
+    for output in outputs:
+        is_last_use = output is outputs[-1] and not maker.options.frame_files
+        finished = Finished(frames, accepted, dataset.frame, use_up if is_last_use else keep)
+        dataset.add_output(partial(output.write, finished=finished))
 
 
 def _about_files(dataset: Folder, plan: ResumePlan) -> Iterator[str]:

@@ -2,21 +2,22 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.beams import Floats
+from ..core.cloud import Cloud
 from ..core.poses import inverse, places_of
 from ..core.profile import Profile
 from .imu import GRAVITY_M_S2, NOISE_NAMES, ImuModel
 
 SLAM_FOLDER = "slam"
+_REACH_FRAMES = 16
 _VELODYNE_FIELDS = ("velodyne", "generic")
 # By layout: FAST-LIO's lidar_type and its timestamp_unit, where 0 is seconds and 3 is nanoseconds.
 _FAST_LIO_TYPES = {"livox-custom": (1, 3), "ouster": (3, 3), "ouster-dense": (3, 3)}
@@ -51,11 +52,17 @@ class SlamSensors:
 class Reach:
     """How near and how far a lidar's points lie, which decides the programs' least range and their voxels."""
 
-    def __init__(self) -> None:
+    def __init__(self, lidar: int, frames: int) -> None:
+        """It looks at a few frames of one lidar, spread over the run."""
         self.least_range_m, self._far_m = _LEAST_RANGE_M, list[float]()
+        self._wanted = {(lidar, part * frames // _REACH_FRAMES) for part in range(_REACH_FRAMES) if frames}
 
-    def add(self, ranges_m: NDArray[np.float32], is_own: NDArray[np.bool_]) -> None:
-        """One frame's points: how far each is from the frame's origin, and whether it lies on the vehicle."""
+    def wants(self, lidar: int, frame: int) -> bool:
+        return (lidar, frame) in self._wanted
+
+    def add(self, cloud: Cloud, own: Sequence[int]) -> None:
+        """`own` has the ids of the vehicle's parts."""
+        ranges_m, is_own = np.sqrt(np.einsum("ij,ij->i", cloud.xyz, cloud.xyz)), np.isin(cloud.instance, own)
         # Points on the vehicle would tell the odometry that it stands still.
         self.least_range_m = max(self.least_range_m, math.ceil(10 * ranges_m[is_own].max(initial=0)) / 10)
         self._far_m += [] if is_own.all() else [float(np.quantile(ranges_m[~is_own], 0.9))]

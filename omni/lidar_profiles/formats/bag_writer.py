@@ -1,8 +1,10 @@
 """Bags. rosbags serialises the messages; mcap stores those of ROS 2, and rosbags those of ROS 1."""
 
+import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from ..core.errors import require
 from .ros_messages import STATIC_TF_TOPIC, Published, serialised, serialised_for_ros1, typestore
 from .writer import json_bytes
 
-_FILE, _METADATA, _ROS1_FILE = "bag_0.mcap", "metadata.yaml", "bag_0.bag"
+MCAP_FILE, _METADATA, _ROS1_FILE = "bag_0.mcap", "metadata.yaml", "bag_0.bag"
 _BATCH_BYTES = 2**20  # handing over each small message alone would cost more than storing it
 _FOR_EVER = "{sec: 9223372036, nsec: 854775807}"
 # Keep last, reliable and transient local. tf's listeners take /tf_static from no other publisher.
@@ -25,13 +27,16 @@ def require_bag_libraries() -> None:
         require(library, "datasets")
 
 
-def write_bag(folder: Path, types: Mapping[str, str], messages: Iterable[Published]) -> None:
-    """`types` has each topic's message type. The messages come in the order of time."""
+def write_bag(folder: Path, types: Mapping[str, str], messages: Iterable[Published], file: Any = None) -> None:
+    """`types` has each topic's message type. The messages come in the order of time.
+
+    `file` is an open file to write and close in place of the folder's MCAP file.
+    """
     store, mcap = typestore(), require("mcap.writer", "datasets")
     counts: Counter[str] = Counter()
     first_ns = last_ns = 0
-    with (folder / _FILE).open("wb") as file:
-        writer = mcap.Writer(file, compression=mcap.CompressionType.NONE)
+    with file or (folder / MCAP_FILE).open("wb") as stream:
+        writer = mcap.Writer(stream, compression=mcap.CompressionType.NONE)
         writer.start("ros2", "omni.lidar_profiles")
         channels = {}
         for topic, name in types.items():
@@ -47,6 +52,24 @@ def write_bag(folder: Path, types: Mapping[str, str], messages: Iterable[Publish
         _add_in_background(add, messages, types, serialised)
         writer.finish()
     (folder / _METADATA).write_bytes(json_bytes(_metadata(types, counts, first_ns, last_ns)))
+
+
+def whole_messages(file: Path, topic: str) -> Generator[bytes]:
+    """A topic's messages in an MCAP file that `write_bag` did not finish, up to the first that is damaged or lost."""
+    mcap = require("mcap.stream_reader", "datasets")
+    # Damaged bytes can be anything, such as a length that no memory could hold.
+    damage = (require("mcap.exceptions", "datasets").McapError, ValueError, struct.error, MemoryError, OverflowError)
+    channel, count = None, 0
+    with suppress(FileNotFoundError, *damage), file.open("rb") as stream:
+        for chunk in mcap.StreamReader(stream, emit_chunks=True).records:
+            for record in mcap.breakup_chunk(chunk, validate_crc=True) if isinstance(chunk, mcap.Chunk) else ():
+                if isinstance(record, mcap.Channel) and record.topic == topic:
+                    channel = record.id
+                elif isinstance(record, mcap.Message) and record.channel_id == channel:
+                    if record.sequence != count:
+                        return
+                    count += 1
+                    yield record.data
 
 
 def write_ros1_bag(folder: Path, types: Mapping[str, str], messages: Iterable[Published]) -> None:
@@ -105,5 +128,5 @@ def _metadata(types: Mapping[str, str], counts: Counter[str], first_ns: int, las
         for topic, name in types.items()
     ]
     storage = {"version": 5, "storage_identifier": "mcap", "compression_format": "", "compression_mode": ""}
-    files = {"relative_file_paths": [_FILE], "files": [{"path": _FILE, **span}]}
+    files = {"relative_file_paths": [MCAP_FILE], "files": [{"path": MCAP_FILE, **span}]}
     return {"rosbag2_bagfile_information": {**storage, **span, "topics_with_message_count": topics, **files}}

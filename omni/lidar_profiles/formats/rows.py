@@ -1,12 +1,13 @@
 """A cloud as rows with named fields, which is how files hold it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.beams import Floats
+from ..core.beams import Floats, Ints
 from ..core.cloud import Cloud
 from ..core.errors import LidarError
 from ..core.profile import Profile
@@ -32,7 +33,7 @@ def cloud_of(rows: Rows, profile: Profile, index: int, ray_count: int, pose: Flo
     return Cloud(
         xyz=np.column_stack([rows[axis] for axis in "xyz"]),
         intensity=rows["intensity"],
-        time_ns=np.rint(rows["time_us"].astype(float) * 1e3).astype(np.int64),
+        time_ns=_time_ns(rows["time_us"]),
         channel=rows["channel"],
         instance=rows["instance"],
         range_m=np.sqrt(np.square(rows["x"]) + np.square(rows["y"]) + np.square(rows["z"])),
@@ -43,6 +44,15 @@ def cloud_of(rows: Rows, profile: Profile, index: int, ray_count: int, pose: Flo
         frame="sensor",
         compensated=False,
     )
+
+
+def as_stored(cloud: Cloud) -> Cloud:
+    """With its times rounded as rows of POINT hold them."""
+    return replace(cloud, time_ns=_time_ns(time_us(cloud)))
+
+
+def _time_ns(stored_us: NDArray[np.float32]) -> Ints:
+    return np.rint(np.multiply(stored_us, 1e3, dtype=float)).astype(np.int64)
 
 
 def reported_ranges_m(xyz: NDArray[Any], beams: Mapping[str, Any], beam: NDArray[Any]) -> Floats:
