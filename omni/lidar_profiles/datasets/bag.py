@@ -89,8 +89,11 @@ class Bag(Output):
 
     def logged(self, number: int, frame: int, message: Any) -> Published:
         """A cloud is logged when its sweep ends, as a driver cannot publish it sooner. Its header has the start."""
-        lidar = self._rig.lidars[number]
-        return Published(self.topics[lidar.name], self._rig.stamp_ns((frame + 1) / lidar.profile.rate_hz), message)
+        end_s = (frame + 1) / self._rig.lidars[number].profile.rate_hz
+        return Published(self.topic_of(number), self._rig.stamp_ns(end_s), message)
+
+    def topic_of(self, number: int) -> str:
+        return self.topics[self._rig.lidars[number].name]
 
     def serialised(self, published: Published) -> Any:
         return ros.serialised(published.message, self._types[published.topic])

@@ -7,19 +7,24 @@ whole.
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from ..analysis.losses import has_few_points
 from ..formats.bag_writer import MCAP_FILE, whole_messages
 from ..formats.ros_messages import Published
 from ..formats.rows import as_stored
+from ..formats.writer import FrameData
 from .bag import Bag
 from .checksums import Checksum
 from .folder import Folder
 from .frame_maker import EncodedFrame, FrameMaker, Sweep
+from .overlap import overlapped
 from .plan import SPOOL, ResumePlan
 from .records import record_of
 from .slam_configs import Reach
+
+_Made = tuple[Published, EncodedFrame | None]
 
 
 def lone_bag(maker: FrameMaker, plan: ResumePlan) -> Bag | None:
@@ -45,20 +50,24 @@ class DirectBag:
         return self._bag.write_sweeps(root, frames, sweeps, reach, self._unfinished)
 
     def _sweeps(self, lidar: int, count: int, reach: Reach) -> Iterator[Published]:
-        bag, topic = self._bag, self._bag.topics[self._maker.rig.lidars[lidar].name]
-        with closing(whole_messages(self._unfinished, topic)) as kept:
-            for sweep in (Sweep(lidar, frame) for frame in range(count)):
-                if (earlier := next(kept, None)) is None:
-                    published, new = self._scanned(sweep, reach)
-                else:
-                    published, new = bag.logged(*sweep, earlier), None
-                    is_probe = sweep.frame == 0 or reach.wants(*sweep)
-                    if is_probe and bytes(bag.serialised(self._scanned(sweep, reach)[0])) != earlier:
-                        raise self._dataset.other_build(f"Frame {sweep.frame} of {topic}")
-                self._after_sweep(new)
-                yield published
+        for published, new in overlapped(self._jobs(lidar, count, reach)):
+            self._after_sweep(new)
+            yield published
 
-    def _scanned(self, sweep: Sweep, reach: Reach) -> tuple[Published, EncodedFrame]:
-        frame = self._maker.scan(sweep)
+    def _jobs(self, lidar: int, count: int, reach: Reach) -> Iterator[Callable[[], _Made]]:
+        """A few of the sweeps that are kept are scanned again, for `reach` and to see that they come out the same."""
+        with closing(whole_messages(self._unfinished, self._bag.topic_of(lidar))) as kept:
+            for sweep in (Sweep(lidar, frame) for frame in range(count)):
+                earlier = next(kept, None)
+                is_scanned = earlier is None or sweep.frame == 0 or reach.wants(*sweep)
+                yield partial(self._made, sweep, self._maker.scan(sweep) if is_scanned else None, earlier, reach)
+
+    def _made(self, sweep: Sweep, frame: FrameData | None, earlier: bytes | None, reach: Reach) -> _Made:
+        if frame is None:
+            return self._bag.logged(*sweep, earlier), None
         published = self._bag.sweep(sweep.lidar, as_stored(frame.cloud), frame.own["instances"], reach)
-        return published, EncodedFrame(sweep, record_of(frame), has_few_points(frame.cloud), {}, None)
+        if earlier is None:
+            return published, EncodedFrame(sweep, record_of(frame), has_few_points(frame.cloud), {}, None)
+        if bytes(self._bag.serialised(published)) != earlier:
+            raise self._dataset.other_build(f"Frame {sweep.frame} of {published.topic}")
+        return published, None

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import fields, replace
 from functools import partial
@@ -18,6 +17,7 @@ from ..api.resolve import SensorArgument
 from ..core.errors import LidarError, require
 from ..core.parameter import Parameter
 from ..core.wording import counted, some_named
+from ..formats.writer import FrameData
 from ..prims.stage_copy import require_at_rest
 from ..usd.lookup import PrimArgument, find_lidars
 from ..usd.mesh_files import mesh_notes
@@ -36,6 +36,7 @@ from .layouts.semantic_kitti import SemanticKitti
 from .notes import Notes
 from .options import FRAMES, Named, Options
 from .outputs import Finished, Output
+from .overlap import overlapped
 from .packets import Pcaps
 from .plan import ResumePlan
 from .records import Frame
@@ -284,13 +285,7 @@ def _written(
 
 
 def _written_here(maker: FrameMaker, sweeps: list[Sweep], dataset: Folder) -> Iterator[EncodedFrame]:
-    """A frame is encoded and written while the next is traced."""
-    with ThreadPoolExecutor(1, "lidar-profiles writer") as thread:
-        writing = None
-        for sweep in sweeps:
-            frame = maker.scan(sweep)
-            if writing:
-                yield writing.result()
-            writing = thread.submit(lambda *scanned: dataset.add(maker.encode(*scanned)), sweep, frame)
-        if writing:
-            yield writing.result()
+    def write(sweep: Sweep, frame: FrameData) -> EncodedFrame:
+        return dataset.add(maker.encode(sweep, frame))
+
+    return overlapped(partial(write, sweep, maker.scan(sweep)) for sweep in sweeps)

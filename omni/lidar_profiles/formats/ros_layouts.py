@@ -18,7 +18,7 @@ from .ros_messages import LASER_SCAN, LIVOX_SCAN, POINT_CLOUD, Published, header
 from .rows import Rows, reported_ranges_m
 
 _FULL_INTENSITY = 255
-_BLOCK = 8192
+_BLOCK = 16_384
 
 
 @dataclass
@@ -184,18 +184,19 @@ class _Ouster(_DenseOuster):
         width, shift, delay_ns = grid
         rows, tick_ns = np.zeros(len(shift) * width, self.point), self.profile.tick_ns
         time_ns, channel = cloud.time_ns, cloud.channel
-        is_first_echo = np.append(True, (time_ns[1:] != time_ns[:-1]) | (channel[1:] != channel[:-1]))
+        is_later_echo = np.append(False, (time_ns[1:] == time_ns[:-1]) & (channel[1:] == channel[:-1]))
         # Neighbouring points lie in different rows, far apart. So each is put together first, and is moved as a whole.
         joined, whole = np.zeros(_BLOCK, self.point), f"V{self.point.itemsize}"
         is_miss = np.ones(len(rows), bool)
         for block, points in _blocks(cloud, timed, self.profile.front_azimuth_deg):
-            fields, kept = self.fields(points, start_ns), np.flatnonzero(is_first_echo[block])
+            fields = self.fields(points, start_ns)
             rings = fields["ring"]
-            for name, column in fields.items():
-                joined[name][: len(rings)] = column
-            tick = np.rint((time_ns[block] - delay_ns[rings]) / tick_ns).astype(int)
-            cells = (rings * width + (tick + shift[rings]) % width)[kept]
-            rows.view(whole).put(cells, joined.view(whole).take(kept))
+            for name, values in fields.items():
+                joined[name][: len(rings)] = values
+            column = np.rint((time_ns[block] - delay_ns.take(rings)) / tick_ns).astype(int) + shift.take(rings)
+            cells = (rings - column // width) * width + column  # NumPy's // is several times as fast as its %
+            kept = np.flatnonzero(~is_later_echo[block]) if is_later_echo[block].any() else slice(len(rings))
+            rows.view(whole).put(cells[kept], joined.view(whole)[kept])
             is_miss[cells] = False
         for start in range(0, len(rows), _BLOCK):
             cells = start + np.flatnonzero(is_miss[start : start + _BLOCK])

@@ -57,9 +57,14 @@ def _time_ns(stored_us: NDArray[np.float32]) -> Ints:
 
 def reported_ranges_m(xyz: NDArray[Any], beams: Mapping[str, Any], beam: NDArray[Any]) -> Floats:
     """The ranges that give these points in the sensor frame, by the columns of their beams."""
+
+    def of_beams(name: str) -> Any:
+        column = beams[name]
+        return column[0] if column.min() == column.max() else column.take(beam)  # most lidars have one for all
+
     x, y, z = xyz.T.astype(float, order="C")
-    squared = x * x + y * y - beams["horizontal_offset_m"][beam] ** 2 + (z - beams["vertical_offset_m"][beam]) ** 2
-    return (np.sqrt(squared.clip(0)) + beams["distance_correction_m"][beam]).clip(0)
+    squared = x * x + y * y - of_beams("horizontal_offset_m") ** 2 + (z - of_beams("vertical_offset_m")) ** 2
+    return np.maximum(np.sqrt(np.maximum(squared, 0)) + of_beams("distance_correction_m"), 0)
 
 
 def time_us(cloud: Cloud) -> NDArray[np.float32]:
