@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from pxr import Sdf, Tf, Usd, UsdGeom
@@ -16,20 +17,18 @@ _ASSET_TYPES = (
     Sdf.ValueTypeNames.Asset,
     Sdf.ValueTypeNames.AssetArray,
 )  # textures count by their bytes, not their paths
+_BATCH = 32
 _PRESENT = Usd.PrimIsActive & Usd.PrimIsLoaded
 
 
 def fingerprint(stage: Usd.Stage, cameras: Container[str]) -> str:
     @cache
     def of_tree(top: Usd.Prim) -> bytes:
-        digest, root = hashlib.sha256(), top.GetPath()
-        prims = iter(Usd.PrimRange(top, _PRESENT))
-        next(prims)
-        for prim in prims:
-            if prim.GetName().startswith("Flattened_Prototype_") and not prim.IsDefined():
-                prims.PruneChildren()  # it is reached through its instances
-            elif not _is_view(prim, cameras):
-                for value in _content(prim, root):
+        digest, root, prims = hashlib.sha256(), top.GetPath(), _prims_below(top, cameras)
+        # Reading some prims and then hashing them is quicker than changing between the two for each value.
+        while batch := [(prim, list(_content(prim, root))) for prim in islice(prims, _BATCH)]:
+            for prim, values in batch:
+                for value in values:
                     digest.update(_as_bytes(value))
                     digest.update(b"\0")
                 if prim.IsInstance():
@@ -64,6 +63,16 @@ def watching(stage: Usd.Stage, cameras: Container[str], expected: str) -> Iterat
         yield require_unchanged
     finally:
         listener.Revoke()
+
+
+def _prims_below(top: Usd.Prim, cameras: Container[str]) -> Iterator[Usd.Prim]:
+    prims = iter(Usd.PrimRange(top, _PRESENT))
+    next(prims)
+    for prim in prims:
+        if prim.GetName().startswith("Flattened_Prototype_") and not prim.IsDefined():
+            prims.PruneChildren()  # it is reached through its instances
+        elif not _is_view(prim, cameras):
+            yield prim
 
 
 def _is_view(prim: Usd.Prim, cameras: Container[str]) -> bool:

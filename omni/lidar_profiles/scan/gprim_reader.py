@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
@@ -30,8 +30,32 @@ _SMOOTHING = ("catmullClark", "loop")
 _GLOBAL_REFINEMENT = "rtx:hydra:subdivision:refinementLevel"
 
 
+class Gprim(NamedTuple):
+    """A mesh or a built-in shape, as a walk meets it."""
+
+    prim: Usd.Prim
+    authored: list[str]  # its properties' names
+    children: list[Usd.Prim]
+    here: Inherited
+
+
+class _Surveyed(NamedTuple):
+    """A gprim, with all that is known of it apart from its triangles."""
+
+    prim: Usd.Prim
+    here: Inherited
+    materials: list[Material]
+    extras: Extras
+    skin: Skin | None
+    placement: Placement
+    deformer: Deformer | None
+    reshapes: bool  # whether it is read again for other times
+    authored: list[str]
+    pieces: Sequence[PlacedShape] | LidarError = ()  # or why they cannot be read
+
+
 class GprimReader:
-    """Adds each mesh or built-in shape that a walk meets, with its materials and its instance id."""
+    """Adds each gprim that a walk meets, with its materials and its instance id: `survey`, `read`, and then `add`."""
 
     def __init__(self, stage: Usd.Stage, links: Links, instances: Instances) -> None:
         self._links, self._instances, self._start = links, instances, links.clock.start
@@ -42,7 +66,8 @@ class GprimReader:
         settings = stage.GetRootLayer().customLayerData.get("renderSettings")
         self._refinement = settings.get(_GLOBAL_REFINEMENT, 0) if isinstance(settings, dict) else 0
 
-    def add(self, walk: Walk, prim: Usd.Prim, authored: list[str], children: list[Usd.Prim], here: Inherited) -> None:
+    def survey(self, walk: Walk, gprim: Gprim) -> _Surveyed:
+        prim, authored, children, here = gprim
         path, is_mesh = prim.GetPath(), prim.GetTypeName() == "Mesh"
         walk.visited.append(path)
         subsets = [child for child in children if _is_material_subset(child)] if is_mesh else []
@@ -56,13 +81,11 @@ class GprimReader:
 
         skin = self.skins.of(prim, here.skel_root) if here.skel_root else None
         placement = self._skeleton_placement(walk, prim, skin, here) if skin else here.placement
-        pieces, deformer, reshapes = None, None, bool(changing)
+        deformer, reshapes = None, bool(changing)
         if self._deforms(prim, skin):
             if not (reshapes or here.prototypes):
                 deformer = self._deformer(walk, prim, extras, here, placement)
-            if deformer:
-                pieces = [PlacedShape(deformer.rest, placement.matrix)]
-            else:
+            if not deformer:
                 walk.watch(prim, here, [any_time if skin else prim.GetAttribute("points").Get], reshapes=True)
                 reshapes = True
         if skin and skin.animation:
@@ -70,16 +93,26 @@ class GprimReader:
             self.followed[animation] = self.followed.get(animation, True) and deformer is not None
         if deformer:
             self.followed[path] = True
+        return _Surveyed(prim, here, materials, extras, skin, placement, deformer, reshapes, authored)
+
+    def read(self, walk: Walk, gprim: _Surveyed) -> _Surveyed:
+        try:
+            gprim = gprim._replace(pieces=self._pieces(walk, gprim))
+        except LidarError as error:  # `add` may still have to give it an id
+            return gprim._replace(pieces=error)
+        check_triangle_count(self._meshes.triangle_count)
+        return gprim
+
+    def add(self, walk: Walk, gprim: _Surveyed) -> None:
+        prim, here, materials, extras, skin, placement, deformer, reshapes, authored, pieces = gprim
+        path = prim.GetPath()
         # Ids must not depend on time, so what comes and goes has one from the start.
         instance = self._instance(walk, path, here) if reshapes else None
+        if isinstance(pieces, LidarError):
+            if reshapes and _is_empty(prim, walk.time_code):
+                return
+            raise pieces
         mover = Mover.of(placement, here.blinks, alone=path if reshapes or deformer else None)
-        if pieces is None:
-            try:
-                pieces = self._pieces(walk, prim, extras, here, placement, skin, reshapes)
-            except LidarError:
-                if reshapes and _is_empty(prim, walk.time_code):
-                    return
-                raise
         _require_drawable(pieces)
         instance = self._instance(walk, path, here) if instance is None else instance
         surfaces = _surfaces(walk, prim, materials, extras, pieces[0].geometry, here)
@@ -88,7 +121,6 @@ class GprimReader:
             here.drawn.append(
                 Drawn(path, Part(geometry, surfaces, to_numpy([matrix]), instance), mover, None, deformer)
             )
-        check_triangle_count(self._meshes.triangle_count)
 
     def _materials(self, walk: Walk, prim: Usd.Prim, subsets: list[Usd.Prim], here: Inherited) -> list[Material]:
         """Its own, and its subsets'."""
@@ -158,22 +190,16 @@ class GprimReader:
             return self._meshes.of(prim, extras, time_code, moves, pause)
         return read_triangles(prim, time_code, here.stretch * here.placement.stretch())
 
-    def _pieces(
-        self,
-        walk: Walk,
-        prim: Usd.Prim,
-        extras: Extras,
-        here: Inherited,
-        placement: Placement,
-        skin: Skin | None,
-        reshapes: bool,
-    ) -> list[PlacedShape]:
+    def _pieces(self, walk: Walk, gprim: _Surveyed) -> list[PlacedShape]:
+        prim, here, skin, placement, reshapes = gprim.prim, gprim.here, gprim.skin, gprim.placement, gprim.reshapes
+        if gprim.deformer:
+            return [PlacedShape(gprim.deformer.rest, placement.matrix)]
         time_code, path = walk.time_code if reshapes else self._start, prim.GetPath()
         if prim.GetTypeName() != "Mesh" and not skin:
             pieces = read_shape(prim, here.stretch * placement.stretch(), time_code)
             return [PlacedShape(geometry, sizing * placement.matrix) for geometry, sizing in pieces]
         moves = bool(placement.link or placement.given or here.blinks)
-        geometry = self._unskinned(prim, extras, here, time_code, walk.pause, moves)
+        geometry = self._unskinned(prim, gprim.extras, here, time_code, walk.pause, moves)
         if skin:
             if reshapes or path not in self._posed:
                 points = Deformer(prim, geometry, self.skins, here.skel_root).points(time_code)

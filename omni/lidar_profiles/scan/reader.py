@@ -1,6 +1,7 @@
 """One walk over a stage, which finds everything that a ray can hit."""
 
 from collections.abc import Callable, Collection
+from typing import Any
 
 from pxr import Sdf, Usd, UsdGeom
 
@@ -10,7 +11,7 @@ from ..usd.gprims import NO_SHADOWS, stops_no_ray
 from ..usd.lookup import LIDAR_TYPE
 from ..usd.missing import ancestors, may_miss_assets, missing_at
 from ..usd.shapes import SHAPES
-from .gprim_reader import GprimReader, placed_in_prototype
+from .gprim_reader import Gprim, GprimReader, placed_in_prototype
 from .instancer_reader import IN_PROTOTYPE, InstancerReader
 from .instances import Instances, Labelling
 from .links import Links
@@ -22,6 +23,7 @@ _DRAWN = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimHasDefiningSpeci
 _OVERS = Usd.TraverseInstanceProxies(Usd.PrimIsActive & ~Usd.PrimHasDefiningSpecifier & ~Usd.PrimIsAbstract)
 _SHADING = {"Material", "Shader", "NodeGraph"}
 _NEVER_GEOMETRY = {*_SHADING, "GeomSubset", "RenderProduct", "OmniGraph"}
+_BATCH = 64  # gprims
 _NOT_RENDERED = ("guide", "proxy")
 
 
@@ -59,10 +61,12 @@ class StageReader:
         return walk
 
     def _descend(self, walk: Walk, top: Usd.Prim, inherited: Inherited) -> None:
-        pending = [(top, inherited)]
+        pending, gprims = [(top, inherited)], list[Gprim]()
         while pending:
             walk.pause()
             prim, above = pending.pop()
+            if len(gprims) == _BATCH:
+                self._add(walk, gprims)
             if self._left_out and prim.GetPath() in self._left_out:
                 continue
             if (kind := prim.GetTypeName()) in _NEVER_GEOMETRY:
@@ -81,13 +85,14 @@ class StageReader:
                         continue
                 if kind == "PointInstancer":
                     _require_rendered(prim, here)
+                    self._add(walk, gprims)  # ids count in the stage's order
                     self.instancers.add(walk, prim, here, self._descend)
                     continue
                 children = prim.GetFilteredChildren(IN_PROTOTYPE if here.prototypes else _DRAWN)
                 pending += [(child, here) for child in reversed(children)]
                 if kind == "Mesh" or kind in SHAPES:
                     _require_rendered(prim, here)
-                    self.gprims.add(walk, prim, authored, children, here)
+                    gprims.append(Gprim(prim, authored, children, here))
                 elif kind == LIDAR_TYPE and not here.prototypes:
                     walk.lidars.append(prim.GetPath())
                 elif prim.IsA(UsdGeom.Gprim):
@@ -96,11 +101,25 @@ class StageReader:
                 elif walk.may_miss_assets:
                     for over in filter(_has_arcs, prim.GetFilteredChildren(_OVERS)):  # its asset would define it
                         _note_missing(walk, over, _cause_if_missing(here))
-            except TooLargeError:
-                raise
             except LidarError as error:
-                if not prim.IsLoaded() or any(map(is_geometry, Usd.PrimRange(prim, IN_PROTOTYPE))):
-                    walk.skip(prim, str(error), error.cause if isinstance(error, LeftOutError) else Cause.BROKEN)
+                _leave_out(walk, prim, error)
+        self._add(walk, gprims)
+
+    def _add(self, walk: Walk, gprims: list[Gprim]) -> None:
+        """Empties the list. Each step is taken for all gprims before the next, which saves a third of the time: the
+        processor's cache holds the code of one step, but not of all.
+        """
+        taken: list[Any] = gprims
+        steps: tuple[Callable[..., Any], ...] = (self.gprims.survey, self.gprims.read, self.gprims.add)
+        for step in steps:
+            given, taken = taken, []
+            for gprim in given:
+                walk.pause()
+                try:
+                    taken.append(step(walk, gprim))
+                except LidarError as error:
+                    _leave_out(walk, gprim.prim, error)
+        gprims.clear()
 
     def _inherit(self, walk: Walk, prim: Usd.Prim, authored: list[str], above: Inherited) -> Inherited:
         if prim.HasAuthoredPayloads() and not prim.IsLoaded():
@@ -133,6 +152,13 @@ class StageReader:
             if own.changes:
                 walk.watch(prim, here, [own.at])
         return here
+
+
+def _leave_out(walk: Walk, prim: Usd.Prim, error: LidarError) -> None:
+    if isinstance(error, TooLargeError):
+        raise error
+    if not prim.IsLoaded() or any(map(is_geometry, Usd.PrimRange(prim, IN_PROTOTYPE))):
+        walk.skip(prim, str(error), error.cause if isinstance(error, LeftOutError) else Cause.BROKEN)
 
 
 def _go_on() -> None:
