@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +21,8 @@ from pathlib import Path
 import numpy as np
 from pxr import Gf, Usd, UsdGeom
 
-from omni.lidar_profiles import LidarBatch, Scanner, Scene, __version__, create_lidar, load_profile
+from omni.lidar_profiles import LidarBatch, LidarError, Scanner, Scene, __version__, create_lidar, load_profile
+from omni.lidar_profiles.engine import backend
 
 CHECKOUT = Path(__file__).parents[1]
 SCENES = {
@@ -98,6 +100,8 @@ def main(arguments=None):
     parser.add_argument("--device", default="cuda", help="cpu tries this script where there is no GPU")
     parser.add_argument("--no-timing", action="store_true")
     options = parser.parse_args(arguments)
+    with suppress(LidarError):  # each check reports it
+        backend.load(options.device)  # before the CPU, as in a program that uses only this device
     checks = [(f"A {name} scene", compare, file, options.device) for name, file in SCENES.items()]
     if not options.no_timing:
         stage = hall()

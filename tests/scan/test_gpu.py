@@ -1,5 +1,10 @@
 """What guards the CUDA path. No GPU is here, so all of it runs on the CPU."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -46,3 +51,23 @@ def test_the_report_says_whether_the_devices_agree(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu, "first_ranges_m", lambda *_: next(ranges_m))
     assert gpu.main(arguments) == 1
     assert "FAILED: A moving scene: 1 of 100 points differ" in (tmp_path / "report.md").read_text()
+
+
+def test_the_gpus_driver_is_looked_for_only_once_a_scene_asks_for_cuda():
+    program = """
+import sys
+from omni.lidar_profiles import LidarError, Scene
+Scene("data/examples/room.usda").require_backend()
+print("asking for CUDA", file=sys.stderr, flush=True)
+try:
+    Scene("data/examples/room.usda", device="cuda").require_backend()
+except LidarError:
+    pass
+"""
+    loader_log = {**os.environ, "LD_DEBUG": "libs"}  # glibc then names each library that it looks for
+    run = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[2], env=loader_log, capture_output=True, check=True
+    )
+    on_cpu, on_cuda = run.stderr.split(b"asking for CUDA")
+    assert b"libcuda" not in on_cpu and b"jit_find_library" not in on_cpu
+    assert b"find library=libcuda.so" in on_cuda

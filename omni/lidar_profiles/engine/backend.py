@@ -4,9 +4,12 @@ With LLVM 15, Dr.Jit's `minimum` and `maximum` abort the process, and so does wh
 `max`, `atan2`). Kernels use `fmin` and `fmax`.
 """
 
+import io
+import os
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from functools import cache
 from typing import Any
 
@@ -17,6 +20,7 @@ from . import drjit_internals
 
 _VARIANTS = {"cpu": "llvm_ad_mono", "cuda": "cuda_ad_mono"}
 _RAYS_PER_TASK = 2048  # with Dr.Jit's own 16,384, a small sensor would use one core
+_DRIVER_VARIABLE, _NO_DRIVER = "DRJIT_LIBCUDA_PATH", "/dev/null/no-driver"
 DEVICE = Parameter("device", "Device", str, choices=tuple(_VARIANTS))
 
 _MISSING = {
@@ -34,13 +38,33 @@ LOCK = threading.RLock()
 def load(device: str) -> Any:
     """Mitsuba, once it is known to work on this device."""
     prefer_loaded_llvm()
+    if device == "cpu":
+        _import_without_cuda()
     mitsuba, drjit = require("mitsuba", "scan"), require("drjit", "scan")
+    if device == "cuda" and sys.platform == "linux" and not drjit.has_backend(drjit.JitBackend.CUDA):
+        drjit_internals.start_cuda()
     if not drjit.has_backend(drjit.JitBackend.CUDA if device == "cuda" else drjit.JitBackend.LLVM):
         raise LidarError(_MISSING[device])
     if mitsuba.variant() is None:
         mitsuba.set_variant(_VARIANTS[device])
     drjit_internals.set_rays_per_task(_RAYS_PER_TASK)
     return mitsuba
+
+
+def _import_without_cuda() -> None:
+    """On import, Dr.Jit opens every GPU, and keeps memory on each. It cannot if it is told of no driver."""
+    if "drjit" in sys.modules or _DRIVER_VARIABLE in os.environ or sys.platform != "linux":
+        return
+    os.environ[_DRIVER_VARIABLE] = _NO_DRIVER
+    try:
+        with redirect_stderr(io.StringIO()) as printed:
+            drjit = require("drjit", "scan")
+            drjit.has_backend(drjit.JitBackend.CUDA)  # waits for the start-up, which has a thread of its own
+    finally:
+        del os.environ[_DRIVER_VARIABLE]
+    for line in printed.getvalue().splitlines():
+        if _NO_DRIVER not in line:
+            print(line, file=sys.stderr)
 
 
 @contextmanager

@@ -14,12 +14,23 @@ class EmbreeHandles(NamedTuple):
     shapes: Any
 
 
-def set_rays_per_task(count: int) -> bool:
-    """Sets how many rays a thread takes at a time, for which Python has no call. Says whether that worked."""
+def _core_library() -> ctypes.CDLL:
     import drjit
 
+    return ctypes.CDLL(f"{drjit.__path__[0]}/libdrjit-core.so")
+
+
+def start_cuda() -> None:
+    """Starts CUDA in a Dr.Jit that was imported without it. This works on Linux alone."""
+    import drjit
+
+    _core_library()._Z8jit_initj(1 << drjit.JitBackend.CUDA.value)
+
+
+def set_rays_per_task(count: int) -> bool:
+    """Sets how many rays a thread takes at a time, for which Python has no call. Says whether that worked."""
     try:
-        ctypes.CDLL(f"{drjit.__path__[0]}/libdrjit-core.so")._Z23jit_llvm_set_block_sizej(count)
+        _core_library()._Z23jit_llvm_set_block_sizej(count)
     except (OSError, AttributeError):  # not Linux; only speed is lost
         return False
     return True
