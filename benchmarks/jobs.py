@@ -9,15 +9,14 @@ import time
 from functools import partial
 from pathlib import Path
 from statistics import mean
+from unittest.mock import Mock, patch
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, Vt
 
 from benchmarks.authoring import stage_with
 from benchmarks.scan_stages import lump_mesh
-from omni.lidar_profiles import Scanner, capture, create_lidar, load_profile, rays
-from omni.lidar_profiles.formats.ros_layouts import LAYOUTS
-from omni.lidar_profiles.formats.ros_messages import serialised
+from omni.lidar_profiles import LidarPublisher, Scanner, capture, create_lidar, load_profile, rays
 
 CHECKOUT, SCRIPT = Path(__file__).parents[1], Path(__file__).with_name("plain_script.py")
 SENSOR, CLI = "ouster-os1-128", ["-m", "omni.lidar_profiles.cli"]
@@ -129,16 +128,20 @@ def time_frames(folder, args):
 
 
 def time_publishing(folder, args):
-    """What `LidarPublisher.publish` does before it calls rclpy, beside one copy of the message's bytes."""
+    """`LidarPublisher.publish` on the thread that calls it, at 10 Hz, with a node that drops the messages."""
     write_hall(file := folder / "hall.usdc", 100, args.frames)
-    cloud = Scanner(file).scan(0)
-    layout = LAYOUTS["ouster"](cloud.profile, "lidar")
+    cloud, node = Scanner(file).scan(0), Mock()
+    node.create_publisher.return_value.publish = len
+    with patch.dict(sys.modules, {"sensor_msgs.msg": Mock()}):
+        publisher = LidarPublisher(cloud.profile, node=node)
 
-    def encode():
-        return bytes(serialised(layout.publish(cloud, 0).message, layout.message_type))
+    def publish_s():
+        spent_s = call_s(publisher.publish, cloud)
+        time.sleep(0.1)
+        return spent_s
 
-    sides = partial(call_s, encode), partial(call_s, bytearray, encode())
-    print_row(f"Publishing a scan, {SENSOR}", "copying it", *medians_s(sides, 10 * args.rounds))
+    sides = publish_s, partial(call_s, publisher.encode, cloud)
+    print_row(f"Publishing a scan, {SENSOR}", "encoding it", *medians_s(sides, 10 * args.rounds))
 
 
 def time_catalog(folder, args):

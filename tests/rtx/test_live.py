@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +36,9 @@ class Node:
         self.type_name, self.topic = type_name, topic
         return SimpleNamespace(publish=self.sent.append)
 
+    def destroy_publisher(self, _publisher):
+        pass
+
     @property
     def messages(self):
         return [typestore().deserialize_cdr(data, self.type_name) for data in self.sent]
@@ -61,6 +65,7 @@ def test_buffers_give_the_messages_of_our_bag(stage, node, tmp_path, sensor):
     publisher = BufferPublisher(prim, motion_bvh=True, node=node)
     for file in sorted(tmp_path.glob("out/frame_*/lidar.gmo")):
         publisher.add(file.read_bytes())
+    publisher.close()
     with next(tmp_path.glob("out/bag/*.mcap")).open("rb") as file:
         stored = [record.data for _, _, record in make_reader(file).iter_messages(topics=[node.topic])]
     bagged = [typestore().deserialize_cdr(data, node.type_name) for data in stored[2:]]  # after the warm-up
@@ -87,6 +92,7 @@ def test_without_motion_bvh_points_have_no_times_of_their_own(stage, node, senso
     prim = room_with(stage, sensor, 1.0)
     scanner, publisher = Scanner(stage), BufferPublisher(prim, motion_bvh=False, warm_up_scans=0, node=node)
     publisher.add(as_bytes(whole_buffer(scanner, 3)))
+    publisher.close()
     (message,) = node.messages
     assert np.ptp(point_cloud_fields(message)[TIME_FIELDS[sensor]]) == 0
     assert stamp_ns(message) == 400_000_000  # the frame's end, from whose pose all its rays leave
@@ -119,6 +125,32 @@ def test_scanners_and_batches_get_times_only_where_they_are_skewed(stage, node):
     fields = [point_cloud_fields(message) for message in node.messages]
     assert [bool(own["time"].any()) for own in fields] == [is_timed for _, is_timed in clouds]
     np.testing.assert_allclose(fields[3]["x"], fields[2]["x"], atol=1e-4)
+
+
+def test_a_large_cloud_is_sent_as_it_was_while_the_caller_goes_on(stage, node):
+    scanner = Scanner(stage, room_with(stage, "ouster-os1-64").GetPath())
+    publisher, may_encode = LidarPublisher(scanner.profile, node=node), threading.Event()
+    encode, clouds = publisher.encode, [scanner.scan(index) for index in range(3)]
+    expected = [encode(cloud) for cloud in clouds]
+    publisher.encode = lambda *arguments: may_encode.wait(10) and encode(*arguments)
+    for cloud in clouds:
+        publisher.publish(cloud)
+        assert cloud.index or not node.sent
+        for values in (cloud.xyz, cloud.intensity, cloud.time_ns, cloud.channel, cloud.range_m):
+            values[:] = 0
+        may_encode.set()
+    publisher.close()
+    assert node.sent == expected
+
+
+def test_an_error_in_sending_a_large_cloud_is_not_lost(stage, node):
+    cloud = Scanner(stage, room_with(stage, "ouster-os1-64").GetPath()).scan(0)
+    node.create_publisher = lambda *_: SimpleNamespace(publish=lambda _: 1 / 0)
+    publisher = LidarPublisher(cloud.profile, node=node)
+    for then in (lambda: publisher.publish(cloud), publisher.close):
+        publisher.publish(cloud)
+        with pytest.raises(ZeroDivisionError):
+            then()
 
 
 @pytest.mark.parametrize("layout", ["velodyne", "ouster", "hesai", "livox"])

@@ -44,7 +44,7 @@ class ScanStep:
 
     @property
     def indices(self) -> Ints:
-        return np.broadcast_to(self.index, len(self.poses))
+        return np.full(len(self.poses), self.index)
 
 
 class OutputFrame(NamedTuple):

@@ -1,6 +1,7 @@
 """Publishing through the application's own rclpy, with the encoders that write our bags."""
 
 import logging
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from .ros import close_node, message_class, open_node
 
 _LAYOUT = Parameter("layout", "Layout", str, choices=("auto", *LAYOUTS))
 _QUEUE_DEPTH = 10
+_MANY_POINTS = 50_000  # fewer are encoded in about a millisecond
 
 _log = logging.getLogger("omni.lidar_profiles")
 
@@ -56,14 +58,21 @@ class LidarPublisher:
         self._owns_node = node is None
         self._node = node or open_node()
         self._publisher = self._node.create_publisher(published_class, self.topic, _QUEUE_DEPTH)
+        self._thread = ThreadPoolExecutor(1, "lidar-profiles publisher")
+        self._sending: Future[None] | None = None
 
     def publish(self, cloud: Cloud, start_ns: int | None = None) -> None:
         """`start_ns` is the scan's start in simulation time; by default it follows from the scan's number.
 
         Points get times of their own only if the cloud is skewed. Otherwise a SLAM node would undo a skew that is not
-        there.
+        there. A large cloud is sent by another thread, and an error in that is raised by the next call or by `close`.
         """
-        self._publisher.publish(self.encode(cloud, start_ns))
+        cloud = _in_sensor_frame(cloud)
+        self._finish_sending()
+        if len(cloud) < _MANY_POINTS:
+            self._send(cloud, start_ns)
+        else:
+            self._sending = self._thread.submit(self._send, _with_own_points(cloud), start_ns)
 
     def encode(self, cloud: Cloud, start_ns: int | None = None) -> bytes:
         """The message in CDR, as a bag holds it."""
@@ -75,9 +84,22 @@ class LidarPublisher:
         return bytes(content)
 
     def close(self) -> None:
-        self._node.destroy_publisher(self._publisher)
-        if self._owns_node:
-            close_node(self._node)
+        """Send the last cloud, and remove the publisher."""
+        try:
+            self._finish_sending()
+        finally:
+            self._thread.shutdown()
+            self._node.destroy_publisher(self._publisher)
+            if self._owns_node:
+                close_node(self._node)
+
+    def _send(self, cloud: Cloud, start_ns: int | None) -> None:
+        self._publisher.publish(self.encode(cloud, start_ns))
+
+    def _finish_sending(self) -> None:
+        sending, self._sending = self._sending, None
+        if sending:
+            sending.result()
 
 
 class BufferPublisher:
@@ -115,6 +137,11 @@ class BufferPublisher:
         self.publisher.close()
         for note in self._scans.notes:
             _log.warning("%s: %s", self.publisher.topic, note)
+
+
+def _with_own_points(cloud: Cloud) -> Cloud:
+    """With copies of what a message is made from, because the caller may go on to change the arrays."""
+    return replace(cloud, **{name: getattr(cloud, name).copy() for name in ("xyz", "intensity", "time_ns", "channel")})
 
 
 def _in_sensor_frame(cloud: Cloud) -> Cloud:
