@@ -48,9 +48,12 @@ def read_mesh(prim: Usd.Prim, extras: Extras, time_code: float, pause: Callable[
         raise LidarError(f"a face uses a point outside its {len(points):,} points")
     if not np.isfinite(points).all():
         raise LidarError("a point is not finite")
+    is_plain = has_only_triangles and not (extras.subsets or extras.has_holes)
+    if is_plain and not any(extras.uvs):
+        return Geometry(points, corners.reshape(-1, 3))
     subset = _subset_of(prim, extras, len(counts), time_code)
     uvs = _corner_uvs(extras, counts, corners, subset, time_code) if any(extras.uvs) else None
-    if has_only_triangles and not (extras.subsets or extras.has_holes):
+    if is_plain:
         return Geometry(points, corners.reshape(-1, 3), None, None if uvs is None else uvs.reshape(-1, 3, 2))
     if uvs is None:
         triangles, marks = face_triangles(points, counts, corners, subset, pause)
