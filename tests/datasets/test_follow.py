@@ -266,3 +266,11 @@ def test_motion_that_is_not_scanned_is_mentioned(make_room, tmp_path):
     room.stage.SetStartTimeCode(-600)
     (note,) = capture(room.stage, tmp_path / "early").notes
     assert "time codes 0 to 60, lies outside the scanned time, -600 to -594" in note
+
+
+@pytest.mark.parametrize("path", [{"follow": "0,0; 1,0"}, {"follow": "0,0,3; 1,0,3", "relative": True}])
+def test_an_added_sensor_is_never_left_on_the_floor(room, tmp_path, path):
+    with pytest.raises(LidarError, match="give `position_m=` too"):
+        capture(room.stage, tmp_path, 1, sensor="sick-tim781", **path)
+    capture(room.stage, tmp_path, 1, sensor="sick-tim781", position_m=(0, 0, 0.7), **path)
+    assert np.loadtxt(tmp_path / "groundtruth.tum")[0, 1:4] == pytest.approx([0, 0, 0.7])

@@ -218,6 +218,8 @@ def _with_sensor(
         raise LidarError(
             "A sensor that is not in the stage needs `follow=` or `position_m=`, and is its own lidar and body."
         )
+    if position_m is None and (options.relative or options.follow.positions_m.shape[1] < 3):
+        raise LidarError("This path takes its height from the body, and the sensor has none; give `position_m=` too.")
     prim = with_sensor(stage, sensor, (0, 0, 0) if position_m is None else position_m, copy=copy)
     return prim.GetStage(), replace(options, body=str(prim.GetParent().GetPath()), lidar=str(prim.GetPath()))
 

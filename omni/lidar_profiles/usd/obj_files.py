@@ -38,7 +38,8 @@ def read_obj(file: Path, resolver: Any) -> Iterator[tuple[str, Any]]:
     # A point that has several texture coordinates becomes several points.
     _, firsts, indices = np.unique(corners @ (len(places) + 1, 1), return_index=True, return_inverse=True)
     point_of, uv_of = (corners[firsts] - 1).T
-    triangles, part_of = face_triangles(points[point_of], np.array(lists.counts), indices, np.array(lists.part_of))
+    counts, part_of = np.array(lists.counts), np.array(lists.part_of)
+    triangles, part_of = face_triangles(points[point_of], counts, indices.astype(np.int32), part_of)
     materials = _materials(trimesh, lists.libraries, resolver)
     groups = np.split(triangles[np.argsort(part_of, kind="stable")], np.cumsum(np.bincount(part_of))[:-1])
     for (name, material), group in zip(lists.parts, groups, strict=True):
@@ -98,7 +99,7 @@ class _Lists:
 
 
 def _materials(trimesh: Any, libraries: list[str], resolver: Any) -> dict[str, Any]:
-    described = {}
+    described: dict[str, Any] = {}
     for library in dict.fromkeys(filter(None, libraries)):
         with suppress(OSError, ValueError):  # the resolver lists the files that it cannot read
             described |= trimesh.exchange.obj.parse_mtl(_TEXTURE_OPTIONS.sub(rb"\1", resolver.get(library)), resolver)
