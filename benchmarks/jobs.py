@@ -20,7 +20,7 @@ from omni.lidar_profiles import LidarPublisher, Scanner, capture, create_lidar, 
 
 CHECKOUT, SCRIPT = Path(__file__).parents[1], Path(__file__).with_name("plain_script.py")
 SENSOR, CLI = "ouster-os1-128", ["-m", "omni.lidar_profiles.cli"]
-FIRST_SCAN = "import sys; from omni.lidar_profiles import Scanner; Scanner(sys.argv[1], motion='off').scan(0)"
+FIRST_SCAN = "import sys; from omni.lidar_profiles import Scanner; Scanner(sys.argv[1]).scan(0)"
 CHECK = """
 import sys, time
 from pxr import Usd
@@ -123,7 +123,7 @@ def time_frames(folder, args):
     for sensor in (SENSOR, "livox-mid360", "sick-tim781"):
         write_hall(file := folder / f"{sensor}.usdc", args.meshes, args.frames, sensor)
         stage = Usd.Stage.Open(str(file))
-        sides = partial(frame_s, stage), partial(scan_s, Scanner(stage, motion="off"))
+        sides = partial(frame_s, stage), partial(scan_s, Scanner(stage))
         print_row(f"A bag's frame, {sensor}", "its scan", *medians_s(sides, args.rounds))
 
 

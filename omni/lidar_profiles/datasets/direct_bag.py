@@ -60,7 +60,8 @@ class DirectBag:
             for sweep in (Sweep(lidar, frame) for frame in range(count)):
                 earlier = next(kept, None)
                 is_scanned = earlier is None or sweep.frame == 0 or reach.wants(*sweep)
-                yield partial(self._made, sweep, self._maker.scan(sweep) if is_scanned else None, earlier, reach)
+                frame = self._maker.scan(sweep, with_path=False) if is_scanned else None
+                yield partial(self._made, sweep, frame, earlier, reach)
 
     def _made(self, sweep: Sweep, frame: FrameData | None, earlier: bytes | None, reach: Reach) -> _Made:
         if frame is None:

@@ -62,9 +62,10 @@ class FrameMaker:
         if rig.cameras:
             self.writers[0].append(ImageWriter([camera.camera.files for camera in rig.cameras]))
 
-    def scan(self, sweep: Sweep) -> FrameData:
+    def scan(self, sweep: Sweep, with_path: bool = True) -> FrameData:
+        """`with_path` is that of `SweepMotion.of`."""
         rig, lidar = self.rig, self.rig.lidars[sweep.lidar]
-        velocity, motion = lidar.motion.of(sweep.frame)
+        velocity, motion = lidar.motion.of(sweep.frame, with_path)
         cloud = lidar.scanner.scan(sweep.frame, velocity=velocity)
         pictures = [camera.camera.picture(cloud.start_s, cloud.pose) for camera in rig.cameras if sweep.lidar == 0]
         own = self.vehicles[sweep.lidar].record(cloud, follows_stage(motion))

@@ -30,13 +30,18 @@ class SweepMotion:
         # From the stage's start until the sensor stops for good; None if it has no keys.
         self.moves_until_s = key_times_s[-1] if key_times_s else None
 
-    def of(self, index: int) -> tuple[Velocity | None, dict[str, Any]]:
-        """The velocity to scan a frame with, if any, and the frame's record of its motion."""
+    def of(self, index: int, with_path: bool = True) -> tuple[Velocity | None, dict[str, Any]]:
+        """The velocity to scan a frame with, if any, and the frame's record of its motion.
+
+        Tabulating the path takes longer than a small scan, so leave it out of a record that no file will hold.
+        """
         if self._mode == "off":
             return None, {"mode": "off", "applied": False}
         if self._mode == "stage":
             if self._scanner.is_instant:
                 return self._refused("instant", "The prim is an instant lidar, which fires all its rays at once.")
+            if not with_path:
+                return None, {"mode": self._mode, "applied": True}
             start = self._scanner.pose(index / self._scanner.profile.rate_hz)
             rows, mean = tabulate(self._scanner.trajectory(index).placed(inverse(start)), self._period_s)
             return None, self._applied(mean[:3], mean[3:]) | {"trajectory": rows}
