@@ -21,6 +21,7 @@ from omni.lidar_profiles import LidarPublisher, Scanner, capture, create_lidar, 
 CHECKOUT, SCRIPT = Path(__file__).parents[1], Path(__file__).with_name("plain_script.py")
 SENSOR, CLI = "ouster-os1-128", ["-m", "omni.lidar_profiles.cli"]
 FIRST_SCAN = "import sys; from omni.lidar_profiles import Scanner; Scanner(sys.argv[1]).scan(0)"
+WITH_PEAK = "from omni.lidar_profiles.cli import main; assert not main(); print(open('/proc/self/status').read())"
 CHECK = """
 import sys, time
 from pxr import Usd
@@ -55,9 +56,22 @@ def write_hall(file, meshes, frames, sensor=SENSOR):
         place = random.uniform((-half_m, 2, 0.5), (half_m, half_m, 5)) * (1, random.choice([-1, 1]), 1)
         mesh.AddTranslateOp().Set((0, 0, 7) if is_hall else Gf.Vec3d(*place))
         UsdShade.MaterialBindingAPI.Apply(mesh.GetPrim()).Bind(materials[number % len(materials)])
+    add_robot(stage, frames, sensor, 8)
+
+
+def write_around(file, scene, frames):
+    """The robot in the middle of a stage of your own, which must be in metres with Z up."""
+    stage = Usd.Stage.CreateNew(str(file))
+    UsdGeom.SetStageUpAxis(stage, "Z")
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    stage.DefinePrim("/World/Scene").GetReferences().AddReference(str(scene.resolve()))
+    add_robot(stage, frames, SENSOR, 2)
+
+
+def add_robot(stage, frames, sensor, half_way_m):
     drive = UsdGeom.Xform.Define(stage, "/World/Robot").AddTranslateOp()
-    drive.Set((-8, 0, 1), 0)
-    drive.Set((8, 0, 1), frames / 10 * stage.GetTimeCodesPerSecond())
+    drive.Set((-half_way_m, 0, 1), 0)
+    drive.Set((half_way_m, 0, 1), frames / 10 * stage.GetTimeCodesPerSecond())
     create_lidar(stage, "/World/Robot/Lidar", load_profile(sensor))
     stage.Save()
 
@@ -85,21 +99,47 @@ def print_row(job, other, ours_s, other_s):
     print(f"| {job} | {ours_s * 1e3:,.1f} | {other} | {other_s * 1e3:,.1f} | {ours_s / other_s:.2f} |", flush=True)
 
 
+def bag_command(stage, frames, output):
+    return [*CLI, "scan", stage, "--frames", frames, "--format", "mcap", "--no-frame-files", "-o", output]
+
+
 def time_bag(folder, args):
     """A stage to a bag, and to its first scan, beside plain_script.py. Each is a process of its own."""
     stage, beams, output = (folder / name for name in ("hall.usdc", "beams.npz", "out"))
-    write_hall(stage, args.meshes, args.frames)
+    if args.scene:
+        write_around(stage, args.scene, args.frames)
+    else:
+        write_hall(stage, args.meshes, args.frames)
+    name = args.scene.name if args.scene else f"{args.meshes:,} meshes"
     fired = rays(load_profile(SENSOR))
     vectors = {"origin": fired.origin_m.astype("f4"), "direction": fired.direction.astype("f4")}
     np.savez(beams, **vectors, time_ns=fired.time_ns, ring=fired.channel)
-    to_bag = [*CLI, "scan", stage, "--frames", args.frames, "--format", "mcap", "--no-frame-files", "-o", output]
+    to_bag = bag_command(stage, args.frames, output)
     jobs = {
-        f"{args.meshes:,} meshes to a bag of {args.frames} scans": (to_bag, [stage, beams, args.frames, output]),
+        f"{name} to a bag of {args.frames} scans": (to_bag, [stage, beams, args.frames, output]),
         "That stage to the first scan": (["-c", FIRST_SCAN, stage], [stage, beams, 1]),
     }
-    for name, (ours, script_arguments) in jobs.items():
+    for job, (ours, script_arguments) in jobs.items():
         sides = partial(process_s, ours, output), partial(process_s, [SCRIPT, *script_arguments], output)
-        print_row(name, "the script", *medians_s(sides, args.rounds))
+        print_row(job, "the script", *medians_s(sides, args.rounds))
+
+
+def time_growth(folder, args):
+    """The bag of `time_bag`, once with ten times the meshes and once with ten times the scans."""
+
+    def run(meshes, frames):
+        write_hall(stage := folder / f"{meshes}-{frames}.usdc", meshes, frames)
+        start_s, command = time.perf_counter(), bag_command(stage, frames, folder / "out")
+        status = subprocess.check_output([sys.executable, "-c", WITH_PEAK, *map(str, command[len(CLI) :])], text=True)
+        spent_s = time.perf_counter() - start_s
+        shutil.rmtree(folder / "out")
+        return spent_s, int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    usual_s, usual_mb = run(args.meshes, args.frames)
+    for meshes, frames in ((10 * args.meshes, args.frames), (args.meshes, 10 * args.frames)):
+        spent_s, peak_mb = run(meshes, frames)
+        job, other = f"{meshes:,} meshes, {frames:,} scans: {peak_mb:,.0f} MB", f"a tenth: {usual_mb:,.0f} MB"
+        print_row(job, other, spent_s, usual_s)
 
 
 def time_frames(folder, args):
@@ -165,6 +205,7 @@ def time_check(folder, args):
 
 JOBS = {
     "bag": time_bag,
+    "growth": time_growth,
     "frames": time_frames,
     "publishing": time_publishing,
     "catalog": time_catalog,
@@ -176,6 +217,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", nargs="?", choices=JOBS, help="by default, all of them")
     parser.add_argument("--meshes", type=int, default=3000, help="of the hall that is scanned")
+    parser.add_argument("--scene", type=Path, help="a stage for `bag` to scan in place of the hall")
     parser.add_argument("--frames", type=int, default=100)
     parser.add_argument("--prims", type=int, default=100_000, help="of the stage that is checked")
     parser.add_argument("--other", type=Path, default=CHECKOUT, help="a checkout of another release, for `check`")
