@@ -9,6 +9,7 @@ from pxr import Sdf, Usd, UsdGeom
 
 from omni.lidar_profiles import create_lidar, load_profile
 from omni.lidar_profiles.analysis import Need, find_coverage, read_preview
+from omni.lidar_profiles.analysis.coverage.outline import RobotOutline
 from omni.lidar_profiles.core.errors import LidarError
 from omni.lidar_profiles.scan import Scanner
 
@@ -315,3 +316,16 @@ def test_lidars_on_two_robots_need_a_choice(workshop):
 def test_a_mistaken_need_is_refused(options, message):
     with pytest.raises(LidarError, match=message):
         Need(**options)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 40])
+def test_the_place_at_a_distance_from_the_outline_has_that_distance(count):
+    random = np.random.default_rng(count)
+    points_m = random.normal(0, (1, 0.2), (count, 2))
+    outline = RobotOutline.around(points_m - points_m.sum(axis=0) / max(count, 1))
+    bearing = np.append(random.uniform(-4, 4, 500), np.arctan2(*outline.corners_m.T[::-1]))
+    distance_m = np.array([[0], [0.001], [0.5], [900]])
+    radius_m = outline.radius_at(bearing, distance_m)
+    for beyond_m in (0, 1e-4):
+        found_m = outline.distance_m((radius_m + beyond_m) * np.cos(bearing), (radius_m + beyond_m) * np.sin(bearing))
+        assert (found_m > distance_m).all() if beyond_m else np.abs(found_m - distance_m).max() < 1e-7

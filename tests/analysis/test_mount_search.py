@@ -168,3 +168,12 @@ def test_the_command_refuses_and_writes_nothing(run, line, message):
     status, text = run(f"coverage {line}")
     assert status == 2 and message in text
     assert {file: file.read_bytes() for file in Path().glob("*.*")} == before
+
+
+def test_each_trials_maps_are_its_own_whether_kept_or_worked_out_again(workshop):
+    workshop.mount(workshop.spinning([-20, -10], 720), (0, 0, 0.3))
+    ranking = rank_mounts(workshop.stage, need=POST, heights_m="0.2:0.7:0.1")
+    for trial in ranking.trials:
+        coverage = ranking.coverage(trial)
+        assert coverage.lidars[0].sight.height_m == pytest.approx(trial.height_m)
+        assert coverage.summary == trial.summary

@@ -110,7 +110,7 @@ def test_the_gaps_between_rays_are_found_from_their_angles(workshop):
 @pytest.mark.parametrize("obstacle", ["upright:0.2,0.2", (0.2, 0.2, 0.2)])
 def test_a_search_that_runs_out_of_its_budget_errs_towards_blind(workshop, monkeypatch, obstacle):
     workshop.mount(workshop.spinning([-20, -14, -10, -7, -3], 360), (0, 0, 0.4))
-    need, random = Need(obstacle, points=2, within_m=2, sector_deg=(-20, 20)), np.random.default_rng(0)
+    need, random = Need(obstacle, points=2, within_m=4, sector_deg=(-20, 20)), np.random.default_rng(0)
     shares = []
     for budgets in (proof._BUDGETS, (100, 100)):
         monkeypatch.setattr(proof, "_BUDGETS", budgets)

@@ -33,9 +33,9 @@ class RayColumns(NamedTuple):
 
 
 class SureHits(NamedTuple):
-    """The rays that meet the object in every pose of their cells, with the worst that can happen to each."""
+    """Which rays meet the object in every pose of their cells, and the worst that can happen to each of those."""
 
-    chosen: Any  # their indices
+    is_hit: Any
     earliest_m: Any
     latest_m: Any
     cosine: Any  # of the most oblique incidence
@@ -59,8 +59,8 @@ class _Passage(NamedTuple):
 
 
 def sure_hits(rays: RayColumns, cells: CellPatches, obstacle: Obstacle) -> SureHits:
-    """Ray n is tested against cell n."""
-    along_m, across_m = cells.extent_m(rays.heading_x, rays.heading_y), cells.extent_m(-rays.heading_y, rays.heading_x)
+    """Each column of the rays is tested against one cell."""
+    along_m, across_m = cells.extents_m(rays.heading_x, rays.heading_y)
     # If the object slides along a flat ray, only the distance and the height of the hit change. So cells can be long.
     slide_m = (rays.level > np.abs(rays.rise)) * along_m / np.maximum(rays.level, _TINY)
     margins = _Margins(np.abs(along_m - slide_m * rays.level), across_m, slide_m * np.abs(rays.rise))
@@ -80,8 +80,7 @@ def sure_hits(rays: RayColumns, cells: CellPatches, obstacle: Obstacle) -> SureH
     latest_m = reduce(np.maximum, (side.has_entered_m for side in sides))
     # A surface that the ray has passed before it can reach the object is not the one that it meets.
     cosines = (np.maximum(side.cosine, side.has_entered_m < earliest_m - _ROUNDING_M) for side in sides)
-    worst, chosen = (earliest_m - slide_m, latest_m + slide_m, reduce(np.minimum, cosines)), np.flatnonzero(is_hit)
-    return SureHits(chosen, *(column[chosen] for column in worst))
+    return SureHits(is_hit, earliest_m - slide_m, latest_m + slide_m, reduce(np.minimum, cosines))
 
 
 def _core(rays: RayColumns, margins: _Margins, obstacle: Obstacle) -> _Passage:

@@ -60,10 +60,7 @@ class ObjectMap:
     def proves(self, cells: PoseCells) -> Mask:
         """Which of these cells lie on the map, and on no blind cell of it."""
         patches, ends = cells.patches(), []
-        for middle_m, half_m, low_m in (
-            (patches.x_m, patches.extent_m(1, 0), self.extent_m[0]),
-            (patches.y_m, patches.extent_m(0, 1), self.extent_m[2]),
-        ):
+        for middle_m, half_m, low_m in zip(patches[:2], patches.extents_m(1, 0), self.extent_m[::2], strict=True):
             ends.append(np.floor((np.array([middle_m - half_m, middle_m + half_m]) - low_m) / self.cell_m).astype(int))
         (back, front), (right, left) = (
             end.clip(-1, size) + 1 for end, size in zip(ends, self.is_blind.shape, strict=True)
@@ -105,8 +102,8 @@ def map_object(prover: Prover, need: Need, within_m: float, among: Mask | None =
         is_open = ~is_blind[group] & sector.meets(parts)
         at_edge = np.flatnonzero(reaches_beyond[group])
         is_open[at_edge] &= outline.span_m(parts.only(at_edge))[0] <= within_m
-        is_open &= np.abs(patches.x_m - x_m[group]) <= cell_m / 2 + patches.extent_m(1, 0)
-        is_open &= np.abs(patches.y_m - y_m[group]) <= cell_m / 2 + patches.extent_m(0, 1)
+        for middle_m, half_m, square_m in zip(patches[:2], patches.extents_m(1, 0), (x_m, y_m), strict=True):
+            is_open &= np.abs(middle_m - square_m[group]) <= cell_m / 2 + half_m
         return is_open * need.points
 
     def missed(parts: PoseCells, _: Ints) -> None:
@@ -116,9 +113,9 @@ def map_object(prover: Prover, need: Need, within_m: float, among: Mask | None =
 
     middles = cells.middles()
     poses = [middles._replace(turn=middles.turn + turn) for turn in {0, obstacle.period / 2}]
-    is_judged = (needed(middles) > 0) & ~np.all([prover.room.touches(each) for each in poses], axis=0)
-    doubted = cells if among is None else cells.only(among.ravel())
-    prover.try_poses(doubted.middles(), needed, missed)
-    prover.prove(doubted, needed, missed, FINEST)
+    wanted, is_doubted = needed(middles), np.full(cells.size, True) if among is None else among.ravel()
+    is_judged = (wanted > 0) & ~np.all([prover.room.touches(each) for each in poses], axis=0)
+    prover.try_poses(middles, wanted * is_doubted, missed)
+    prover.prove(cells.only(is_doubted & ~is_blind), needed, missed, FINEST)
     shape = len(ahead_m), len(left_m)
     return ObjectMap(ahead_m, left_m, (is_judged | is_blind).reshape(shape), is_blind.reshape(shape), missed_poses)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..blockage import Mask
 from .places import PoseCells
 
 TOLERANCE_M = 0.001  # by which the robot may reach beyond the outline, which saves most corners of a round one
-_HALVINGS, _LINE_POINTS = 24, 361
+_LINE_POINTS = 361
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +27,14 @@ class RobotOutline:
         """Without any points, it is the centre alone."""
         return cls(convex_hull(points_m, TOLERANCE_M) if len(points_m) else np.zeros((1, 2)))
 
-    @property
+    @cached_property
     def radius_m(self) -> float:
         return float(np.linalg.norm(self.corners_m, axis=1).max())
 
     def distance_m(self, x_m: Any, y_m: Any) -> Any:
         """It is 0 inside the outline."""
         squared, is_inside = np.inf, np.full(np.shape(x_m), len(self.corners_m) > 2)
-        edges_m = np.roll(self.corners_m, -1, axis=0) - self.corners_m
-        for (start_x, start_y), (edge_x, edge_y) in zip(self.corners_m.tolist(), edges_m.tolist(), strict=True):
+        for (start_x, start_y), (edge_x, edge_y) in self._edges_m:
             x, y = x_m - start_x, y_m - start_y
             share = ((x * edge_x + y * edge_y) / max(edge_x**2 + edge_y**2, 1e-12)).clip(0, 1)
             squared = np.minimum(squared, (x - share * edge_x) ** 2 + (y - share * edge_y) ** 2)
@@ -55,12 +55,23 @@ class RobotOutline:
 
     def radius_at(self, bearing: Any, distance_m: Any) -> Floats:
         """How far from the centre the place is that has this bearing, in radians, and this distance."""
-        bearing, distance_m = np.broadcast_arrays(bearing, distance_m)
-        low_m, step_m, x, y = distance_m.astype(float), self.radius_m, np.cos(bearing), np.sin(bearing)
-        for _ in range(_HALVINGS):
-            step_m /= 2
-            low_m = low_m + step_m * (self.distance_m((low_m + step_m) * x, (low_m + step_m) * y) <= distance_m)
-        return low_m
+        # The line at that distance has an arc round each corner, and a straight piece beside each edge.
+        x, y, distance_m = np.cos(bearing), np.sin(bearing), np.asarray(distance_m, float)
+        radius_m = np.zeros(np.broadcast(x, distance_m).shape)
+        for (start_x, start_y), (edge_x, edge_y) in self._edges_m:
+            chord = distance_m**2 - (start_x * y - start_y * x) ** 2
+            on_arc_m = (start_x * x + start_y * y + np.sqrt(chord.clip(min=0))) * (chord >= 0)
+            length_m, outwards = math.hypot(edge_x, edge_y), np.maximum(x * edge_y - y * edge_x, 1e-12)
+            on_line_m = (start_x * edge_y - start_y * edge_x + distance_m * length_m) / outwards
+            along = (on_line_m * x - start_x) * edge_x + (on_line_m * y - start_y) * edge_y
+            is_beside = (np.abs(along - length_m**2 / 2) <= length_m**2 / 2 + 1e-12) & (outwards > 1e-12)
+            radius_m = np.maximum(radius_m, np.maximum(on_arc_m, on_line_m * is_beside))
+        return radius_m
+
+    @cached_property
+    def _edges_m(self) -> list[list[list[float]]]:
+        """Each edge's start, and the step to its end."""
+        return np.stack([self.corners_m, np.roll(self.corners_m, -1, axis=0) - self.corners_m], axis=1).tolist()
 
 
 @dataclass(frozen=True)

@@ -92,11 +92,15 @@ def coverage_sheet(coverage: RigMaps) -> Sheet:
     return sheet
 
 
+def pictured_trials(trials: Sequence[Trial]) -> list[Trial]:
+    """Of ranked trials, those whose maps are drawn: each sensor's best mount, and then the next best of any."""
+    return sorted(list(dict.fromkeys([*best_of_each_sensor(trials), *trials]))[:_MOST_TRIALS], key=trials.index)
+
+
 def ranking_sheet(trials: Sequence[Trial], maps_with: Callable[[Trial], RigMaps]) -> Sheet:
-    """It shows each sensor's best mount, and then the next best of any."""
     from . import drawing
 
-    shown = sorted(list(dict.fromkeys([*best_of_each_sensor(trials), *trials]))[:_MOST_TRIALS], key=trials.index)
+    shown = pictured_trials(trials)
     coverages, title = list(map(maps_with, shown)), f"The best of {len(trials):,} is {trial_text(trials[0])}"
     floors = [coverage for coverage in coverages if not coverage.is_planar]
     maps_in = 13.6 if floors else 11.2

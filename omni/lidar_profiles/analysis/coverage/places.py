@@ -30,10 +30,14 @@ class CellPatches(NamedTuple):
         """Whether the cells have not yet been cut by the object's orientation."""
         return bool(self.turn_sine.max(initial=0) > _WIDEST_TURN_SINE)
 
-    def extent_m(self, x: Any, y: Any) -> Any:
-        """How far each reaches from its middle along a unit vector."""
-        along, across = self.out_x * x + self.out_y * y, self.out_x * y - self.out_y * x
-        return self.half_length_m * np.abs(along) + self.half_width_m * np.abs(across)
+    def only(self, chosen: Any) -> "CellPatches":
+        return CellPatches._make([column[chosen] for column in self])
+
+    def extents_m(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """How far each reaches from its middle along a unit vector, and across it."""
+        along, across = np.abs(self.out_x * x + self.out_y * y), np.abs(self.out_x * y - self.out_y * x)
+        length_m, width_m = self.half_length_m, self.half_width_m
+        return length_m * along + width_m * across, length_m * across + width_m * along
 
     def swept_m(self, half_m: float, other_half_m: float) -> Any:
         """The most by which the turn moves one side of a rectangle, which is `half_m` from its middle."""
@@ -75,20 +79,13 @@ class PoseCells(NamedTuple):
         """N × 2: the middles, ahead and to the left."""
         return self.radius_m[:, None] * np.column_stack([np.cos(self.bearing), np.sin(self.bearing)])
 
-    @property
-    def half_width_m(self) -> Floats:
-        return (self.radius_m + self.radius_spread_m) * np.sin(np.minimum(self.bearing_spread, math.pi / 2))
-
     def patches(self) -> CellPatches:
-        bearing, turn, spread, turn_spread = (
-            angle.astype("f4") for angle in (self.bearing, self.turn, self.bearing_spread, self.turn_spread)
-        )
-        out_x, out_y = np.cos(bearing), np.sin(bearing)
-        # An arc bends inwards from its tangent.
-        half_length_m = self.radius_spread_m + (self.radius_m + self.radius_spread_m) * 2 * np.sin(spread / 2) ** 2
-        columns = [self.radius_m * out_x, self.radius_m * out_y, out_x, out_y, half_length_m, self.half_width_m]
-        columns += [np.cos(turn), np.sin(turn), np.sin(turn_spread), np.cos(turn_spread)]
-        return CellPatches._make(column.astype("f4", copy=False) for column in columns)
+        bearing, radius_m, turn, spread, radius_spread_m, turn_spread = np.array(self[:6], "f4")
+        out_x, out_y, outer_m = np.cos(bearing), np.sin(bearing), radius_m + radius_spread_m
+        half_length_m = radius_spread_m + outer_m * 2 * np.sin(spread / 2) ** 2  # an arc bends inwards from its tangent
+        half_width_m = outer_m * np.sin(np.minimum(spread, math.pi / 2))
+        turns = np.cos(turn), np.sin(turn), np.sin(turn_spread), np.cos(turn_spread)
+        return CellPatches(radius_m * out_x, radius_m * out_y, out_x, out_y, half_length_m, half_width_m, *turns)
 
     def middles(self) -> "PoseCells":
         """The one pose in the middle of each cell."""
@@ -100,8 +97,14 @@ class PoseCells(NamedTuple):
         chosen = np.flatnonzero(chosen) if getattr(chosen, "dtype", None) == np.bool_ else chosen  # which is faster
         return PoseCells._make(column[chosen] for column in self)
 
-    def joined(self, other: "PoseCells") -> "PoseCells":
-        return PoseCells._make(map(np.concatenate, zip(self, other, strict=True)))
+    @classmethod
+    def joined(cls, parts: Sequence["PoseCells"]) -> "PoseCells":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def parts(self, counts: Floats, indices: Floats) -> "PoseCells":
+        """One of so many equal parts of each cell. The three rows are for its bearings, distances and turns."""
+        spreads = self[3:6] / counts
+        return PoseCells._make([*(self[:3] + (2 * indices + 1 - counts) * spreads), *spreads, self.group])
 
     def halves(self, side: Any) -> "PoseCells":
         """Each cell cut in two: 0 halves its bearings, 1 its distances and 2 its turns."""

@@ -75,7 +75,8 @@ def find_reach(
 
     for count in (_FEW_BEARINGS, _SAMPLED_BEARINGS) if sector.spread else (1,):
         rings = np.flatnonzero(~is_missed)
-        prover.try_poses(poses := poses_at(prover, sector.bearings(count), middles_m[rings]), needed, missed)
+        poses = poses_at(prover, sector.bearings(count), middles_m[rings])
+        prover.try_poses(poses, needed(poses), missed)
     has_room = np.full(len(middles_m), False)
     has_room[rings[poses.group[~prover.room.touches(poses)]]] = True
     edges_m, size_m = np.minimum(_RINGS_M, furthest_m).tolist(), outline.radius_m + obstacle.inner_radius_m

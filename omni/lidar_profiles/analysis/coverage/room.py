@@ -17,6 +17,7 @@ from .site import Site
 
 LIDAR_RADIUS_M = 0.04  # a lidar takes up this much room, whether or not the stage shows its housing
 _NODES_A_STEP = 1024
+_EDGE_PLACES = [place for place in product((-1, 0, 1), repeat=2) if any(place)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Room:
             some = free[start : start + _NODES_A_STEP]
             some[:] = edge[((edge[:, :2] ** 2).sum(axis=1) - 2 * some[:, :2] @ edge[:, :2].T).argmin(axis=1)]
         columns[~is_low] = free
-        return cls(site, obstacle, np.moveaxis(columns, -1, 0))
+        return cls(site, obstacle, np.moveaxis(columns, -1, 0).copy())
 
     def carrying(self, lidars: Sequence[PlacedLidar]) -> "Room":
         to_floor = inverse(self.site.floor_pose)
@@ -58,18 +59,25 @@ class Room:
         if not is_touching.any():
             return is_touching
         near = cells.only(is_touching).patches()
-        found = np.full(len(near.x_m), False)
-        for x_m, y_m, z_m in self.lidars_m.tolist():
-            found |= self._holds(near, x_m, y_m, z_m - LIDAR_RADIUS_M, z_m + LIDAR_RADIUS_M, LIDAR_RADIUS_M)
+        x_m, y_m, z_m = self.lidars_m.T[..., None].astype("f4")
+        found = self._holds(near, x_m, y_m, z_m - LIDAR_RADIUS_M, z_m + LIDAR_RADIUS_M, LIDAR_RADIUS_M).any(axis=0)
         if self.nearest is not None:
-            length_m, width_m, _ = self.obstacle.half_size_m
-            for along, across in [(0, 0)] if self.obstacle.shape == UPRIGHT else product((-1, 0, 1), repeat=2):
-                x_m = near.x_m + along * length_m * near.axis_x - across * width_m * near.axis_y
-                y_m = near.y_m + along * length_m * near.axis_y + across * width_m * near.axis_x
-                x_m, y_m, low_m, high_m = self.nearest[:, *self.site.from_above.nearest_cell(x_m, y_m)]
-                found |= self._holds(near, x_m, y_m, low_m, high_m, radius_m=0)
+            # The column that is nearest to the object's middle decides most cells, and those round its edge the rest.
+            found |= self._holds_nearest(near, [(0, 0)])
+            if self.obstacle.shape != UPRIGHT and len(rest := np.flatnonzero(~found)):
+                found[rest] = self._holds_nearest(near.only(rest), _EDGE_PLACES)
         is_touching[is_touching] = found
         return is_touching
+
+    def _holds_nearest(self, cells: CellPatches, places: Sequence[Sequence[int]]) -> Mask:
+        """Whether the object touches the column that is nearest to any of these places, given in its half sizes."""
+        assert self.nearest is not None
+        along_m, across_m = np.multiply(places, self.obstacle.half_size_m[:2]).T[..., None].astype("f4")
+        x_m = cells.x_m + along_m * cells.axis_x - across_m * cells.axis_y
+        y_m = cells.y_m + along_m * cells.axis_y + across_m * cells.axis_x
+        index = np.ravel_multi_index(self.site.from_above.nearest_cell(x_m, y_m), self.nearest.shape[1:])
+        x_m, y_m, low_m, high_m = self.nearest.reshape(4, -1).take(index, axis=1)
+        return self._holds(cells, x_m, y_m, low_m, high_m, radius_m=0).any(axis=0)
 
     def _holds(self, cells: CellPatches, x_m: Any, y_m: Any, low_m: Any, high_m: Any, radius_m: float) -> Mask:
         """Whether the object is sure to touch an upright column with this radius."""
@@ -80,8 +88,9 @@ class Room:
         if self.obstacle.shape == UPRIGHT:
             extent_m = np.hypot(cells.half_length_m, cells.half_width_m)
             return is_level & (np.hypot(x_m, y_m) + extent_m <= width_m + radius_m)
-        length_margin_m = cells.extent_m(cells.axis_x, cells.axis_y) + cells.swept_m(length_m, width_m)
-        width_margin_m = cells.extent_m(-cells.axis_y, cells.axis_x) + cells.swept_m(width_m, length_m)
+        along_m, across_m = cells.extents_m(cells.axis_x, cells.axis_y)
+        length_margin_m = along_m + cells.swept_m(length_m, width_m)
+        width_margin_m = across_m + cells.swept_m(width_m, length_m)
         there_m = np.sqrt(np.maximum(width_m**2 - off_middle_m**2, 0)) if self.obstacle.shape == LYING else width_m
         beyond_end_m = np.abs(x_m * cells.axis_x + y_m * cells.axis_y) + length_margin_m - length_m
         beyond_side_m = np.abs(y_m * cells.axis_x - x_m * cells.axis_y) + width_margin_m - there_m

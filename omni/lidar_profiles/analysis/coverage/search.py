@@ -1,8 +1,8 @@
 """Other sensors, heights and tilts for one lidar of a rig, ranked for a need."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -25,7 +25,7 @@ from ...usd.edits import Edit
 from ...usd.stages import StageArgument, as_stage
 from .figures import Trial, distance_figures, object_merit
 from .need import Need
-from .picture import ranking_sheet
+from .picture import pictured_trials, ranking_sheet
 from .report import save_result
 from .result import Coverage, lidar_coverage, rig_coverage, with_distance
 from .rig import PlacedLidar, Rig, placed_lidar, read_rig
@@ -34,6 +34,7 @@ MOST_TRIALS = 1000
 HEIGHTS = Parameter("heights_m", "Heights", tuple, "m", 0.001, 1000, help="Of the lidar, above the floor.")
 TILTS = Parameter("tilts_deg", "Tilts", tuple, "°", -90, 90, help="Of the lidar's front, below the horizon.")
 _VALUES_IN_BOUNDS = 7
+_MOST_KEPT_RAYS = 500_000  # the maps of a larger pattern take too much memory to keep several
 
 Values = Sequence[float] | str  # text is a list such as "0.2,0.3", or bounds: "LOW:HIGH" or "LOW:HIGH:STEP"
 
@@ -58,6 +59,7 @@ class Ranking:
 
     present: Coverage  # of the rig as it is
     trials: tuple[Trial, ...]  # the best first
+    _kept: Mapping[Trial, Coverage] = field(default_factory=dict, repr=False)
 
     @property
     def best(self) -> Trial:
@@ -65,8 +67,8 @@ class Ranking:
         return self.trials[0]
 
     def coverage(self, trial: Trial) -> Coverage:
-        """The rig's maps with this trial. They are worked out again, because a ranking keeps only the figures."""
-        return _with_lidar(self.present, trial.lidar)
+        """The rig's maps with this trial. A ranking keeps those of a few good trials, and works out others again."""
+        return self._kept.get(trial) or _with_lidar(self.present, trial.lidar)
 
     @cached_property
     def with_best(self) -> Coverage:
@@ -74,8 +76,8 @@ class Ranking:
 
     def as_json(self) -> dict[str, Any]:
         """Its `field` is the verdict with the best trial."""
-        field = self.with_best.verdict and self.with_best.verdict.as_json()
-        return self.present.as_json() | {"field": field, "trials": [trial.as_json() for trial in self.trials]}
+        verdict = self.with_best.verdict and self.with_best.verdict.as_json()
+        return self.present.as_json() | {"field": verdict, "trials": [trial.as_json() for trial in self.trials]}
 
     def save(self, file: str | Path, *, command: str = "", notes: Sequence[str] = ()) -> None:
         """Draw the best trials side by side. An .html file is a report on the best, with the command and the notes."""
@@ -156,6 +158,7 @@ def rank_trials(
     now = level_mount(search.robot.GetPrimAtPath(path))
     (ahead_m, left_m, up_m), (roll_deg, pitch_deg, yaw_deg) = now.position_m, now.rpy_deg
     trials: list[Trial] = []
+    kept: dict[Trial, Coverage] = {}
     for sensor, height_m, tilt_deg in product(
         search.sensors, search.heights_m or heights_m[:1], search.tilts_deg or [pitch_deg]
     ):
@@ -166,8 +169,13 @@ def rank_trials(
             lidar = placed_lidar(search.robot.GetPrimAtPath(path))
         finally:
             edit.undo()
-        trials.append(_trial(sensor, mount, _with_lidar(present, lidar), height_m, tilt_deg))
-    return Ranking(present, tuple(sorted(trials, key=lambda trial: trial.merit, reverse=True)))
+        is_present = sensor is None and _is_same(lidar, search.rig.lidars[0])
+        coverage = present if is_present else _with_lidar(present, lidar)
+        trials.append(_trial(sensor, mount, coverage, height_m, tilt_deg))
+        if len(coverage.lidars[0].sight.direction) <= _MOST_KEPT_RAYS:
+            kept[trials[-1]] = coverage
+            kept = {trial: kept[trial] for trial in pictured_trials(_ranked(kept))}
+    return Ranking(present, _ranked(trials), kept)
 
 
 def apply_trial(stage: StageArgument, trial: Trial) -> Edit:
@@ -177,6 +185,15 @@ def apply_trial(stage: StageArgument, trial: Trial) -> Edit:
 
 def _mount_trial(stage: Usd.Stage, path: str, sensor: Profile | None, mount: Mount) -> Edit:
     return remount_lidar(path, sensor, position_m=mount.position_m, rpy_deg=mount.rpy_deg, upright=True, stage=stage)
+
+
+def _ranked(trials: Iterable[Trial]) -> tuple[Trial, ...]:
+    return tuple(sorted(trials, key=lambda trial: trial.merit, reverse=True))
+
+
+def _is_same(tried: PlacedLidar, own: PlacedLidar) -> bool:
+    """Whether mounting the lidar's own sensor again has changed neither its pose nor its range offset."""
+    return tried.profile.detector == own.profile.detector and np.allclose(tried.pose, own.pose, rtol=0, atol=1e-7)
 
 
 def _with_lidar(coverage: Coverage, first: PlacedLidar) -> Coverage:

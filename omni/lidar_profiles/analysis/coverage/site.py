@@ -82,7 +82,7 @@ class Site:
         """4 × 4, from the floor frame to the world."""
         return self.level_pose @ pose_from(np.eye(3), (0, 0, self.floor[0]))
 
-    @property
+    @cached_property
     def from_above(self) -> Silhouette:
         return self.below(sys.float_info.max)
 
