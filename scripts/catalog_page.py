@@ -1,6 +1,7 @@
-"""Write docs/reference/catalog.md and its pictures from the bundled specs."""
+"""Write docs/reference/catalog.md and its pictures, and the figures that `list` shows, from the bundled specs."""
 
 import argparse
+import json
 import os
 import sys
 from collections import Counter
@@ -15,7 +16,7 @@ from omni.lidar_profiles.core.provenance import Confidence  # noqa: E402
 from omni.lidar_profiles.core.rays import rays  # noqa: E402
 from omni.lidar_profiles.plots import pattern_chart, rasterize  # noqa: E402
 from omni.lidar_profiles.sensors import Spec, build_profile, catalog  # noqa: E402
-from omni.lidar_profiles.sensors.figures import figures_of  # noqa: E402
+from omni.lidar_profiles.sensors.figures import BUNDLED_FIGURES, figures_of  # noqa: E402
 from omni.lidar_profiles.sensors.library import FOLDERS_VARIABLE  # noqa: E402
 
 PAGE = CHECKOUT / "docs/reference/catalog.md"
@@ -80,6 +81,11 @@ def _entry(spec: Spec) -> list[str]:
     return [*lines, f"Values: {counts}. Sources:", "", *sources]
 
 
+def figures_text() -> str:
+    rows = (json.dumps(vars(figures_of(spec)), ensure_ascii=False) for spec in catalog().values())
+    return "[\n" + ",\n".join(rows) + "\n]\n"
+
+
 def draw(profile: Profile, file: Path) -> None:
     from PIL import Image, ImageDraw
 
@@ -105,15 +111,17 @@ def main() -> None:
     specs = sorted(catalog().values(), key=lambda spec: (spec.id == "custom", spec.id))
     profiles = {spec: build_profile(spec) for spec in specs}
     pictures = {PICTURES / f"{spec.id}.png": profile for spec, profile in profiles.items()}
+    texts = {PAGE: page_text(profiles), BUNDLED_FIGURES: figures_text()}
     if parser.parse_args().check:
-        is_current = PAGE.read_text("utf-8") == page_text(profiles) and set(PICTURES.glob("*.png")) == pictures.keys()
-        sys.exit(not is_current)
+        are_texts_current = all(file.read_text("utf-8") == text for file, text in texts.items())
+        sys.exit(not are_texts_current or set(PICTURES.glob("*.png")) != pictures.keys())
     PICTURES.mkdir(parents=True, exist_ok=True)
     for stale in set(PICTURES.glob("*.png")) - pictures.keys():
         stale.unlink()
     for file, profile in pictures.items():
         draw(profile, file)
-    PAGE.write_text(page_text(profiles), "utf-8")
+    for file, text in texts.items():
+        file.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

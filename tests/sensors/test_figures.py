@@ -8,7 +8,7 @@ import pytest
 from omni.lidar_profiles.cli import main
 from omni.lidar_profiles.core.errors import LidarError
 from omni.lidar_profiles.core.rays import rays
-from omni.lidar_profiles.sensors import build_profile, catalog_spec, figures
+from omni.lidar_profiles.sensors import build_profile, catalog, catalog_spec, figures
 from omni.lidar_profiles.sensors.figures import catalog_figures, figures_of, filter_figures, sort_figures
 
 
@@ -39,6 +39,11 @@ def test_points_a_second_are_the_rays_that_each_sensor_fires():
     for sensor in catalog_figures():
         profile = build_profile(sensor.spec)
         assert sensor.points_per_s == pytest.approx(len(rays(profile)) * profile.rate_hz, rel=0.005), sensor.name
+
+
+def test_the_bundled_figures_are_those_of_the_specs():
+    worked_out = [vars(figures_of(spec)) for spec in catalog().values()]
+    assert [vars(sensor) for sensor in catalog_figures()] == worked_out, "run python scripts/catalog_page.py"
 
 
 def test_a_span_may_cross_the_back():

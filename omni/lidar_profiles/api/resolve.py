@@ -32,6 +32,7 @@ from ..sensors import (
     write_spec,
 )
 from ..sensors.detector_values import followers
+from ..sensors.library import names_a_file
 from ..sensors.modes import choose_mode
 from ..usd.guard import is_stage_file
 from ..usd.lookup import choose_lidar, find_lidars
@@ -73,7 +74,7 @@ def resolve_sensor(
         file = os.fspath(sensor)
         if is_robot_description(file) and not like:
             return _logged(file, _robot_lidar(file, parameters.pop("lidar", None))), parameters
-        if _is_vendor_file(file):
+        if names_a_file(file) and not _is_spec(file):
             return _logged(file, import_sensor(file, like=like, lidar=parameters.pop("lidar", None))), parameters
         spec = read_spec(file) if _is_spec(file) else catalog_spec(file)
     else:
@@ -175,13 +176,6 @@ def _logged(file: str | Path, imported: "Imported") -> Spec:
     for note in imported.notes:
         _log.warning("%s: %s", Path(file).name, note)
     return imported.spec
-
-
-def _is_vendor_file(sensor: str | Path) -> bool:
-    if _is_spec(sensor):
-        return False
-    # An id has neither a suffix nor a folder, so a missing file is not mistaken for a misspelt id.
-    return bool(Path(sensor).suffix) or Path(sensor).name != str(sensor) or os.path.isfile(sensor)  # noqa: PTH113
 
 
 def _is_spec(sensor: str | Path) -> bool:

@@ -1,7 +1,6 @@
 """Commands about one sensor, and the catalog."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from .arguments import (
@@ -85,7 +84,7 @@ def list_sensors(args: Namespace) -> None:
         print_json([sensor.as_json() for sensor in sensors])
     elif sensors:
         headings = tuple(heading.upper() for heading in ("Id", *HEADINGS))
-        print_table([headings, *((sensor.spec.id, *sensor.cells) for sensor in sensors)])
+        print_table([headings, *((sensor.id, *sensor.cells) for sensor in sensors)])
         if any(ESTIMATE_MARK in cell for sensor in sensors for cell in sensor.cells):
             print(f"\n{ESTIMATE_NOTE}")
     else:
@@ -94,12 +93,12 @@ def list_sensors(args: Namespace) -> None:
 
 def show(args: Namespace) -> None:
     """Show a sensor's values, with their confidence and sources."""
-    from ..sensors.library import spec_with_id
+    from ..sensors.library import catalog_spec, names_a_file
     from .show import print_sensor
 
     parameters = sensor_parameters(args)
-    if (spec := spec_with_id(args.sensor)) and "like" not in parameters and not Path(args.sensor).exists():
-        print_sensor(spec, parameters)  # importing USD would take as long as all the rest
+    if not names_a_file(args.sensor) and "like" not in parameters:
+        print_sensor(catalog_spec(args.sensor), parameters)  # importing USD would take as long as all the rest
         return
     from ..api import resolve_sensor
 

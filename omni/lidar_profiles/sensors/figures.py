@@ -1,9 +1,11 @@
 """The figures by which people choose a lidar, and the catalog filtered and sorted by them."""
 
+import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from ..core.profile import Profile
 from ..core.rays import covering_arc_deg
 from ..core.response import rated_range_m
 from .build import build_profile
-from .library import catalog
+from .library import catalog_spec, user_specs
 from .spec import Spec
 
 TYPES = {
@@ -48,7 +50,10 @@ RATINGS = {
 }
 ESTIMATE_MARK = "*"
 ESTIMATE_NOTE = f"{ESTIMATE_MARK} marks an estimate: no source gives that figure."
+# Reading and generating every bundled sensor takes five times as long as the rest of `list`.
+BUNDLED_FIGURES = Path(__file__).with_name("figures.json")  # written by scripts/catalog_page.py
 
+_SPEC_TEXTS = ("id", "vendor", "model", "kind", "table", "summary")
 _DARK_REFLECTANCE = 0.1
 _DOME_FROM_DEG = 80
 _FILLING_SCANS = 4  # one scan of a non-repeating pattern may leave gaps
@@ -62,7 +67,13 @@ class Figures:
     If its spec gives no pattern, the type is empty and the numbers are NaN.
     """
 
-    spec: Spec
+    id: str
+    vendor: str
+    model: str
+    kind: str
+    table: str
+    summary: str
+    name: str
     type: str = ""  # a key of TYPES
     near_m: float = math.nan
     far_m: float = math.nan
@@ -76,12 +87,8 @@ class Figures:
     estimated: tuple[str, ...] = ()  # the RATINGS that no source gives
 
     @property
-    def name(self) -> str:
-        return self.spec.name
-
-    @property
-    def vendor(self) -> str:
-        return self.spec.vendor
+    def spec(self) -> Spec:
+        return catalog_spec(self.id)
 
     @property
     def cells(self) -> tuple[str, ...]:
@@ -99,22 +106,29 @@ class Figures:
         return f"{getattr(self, rating) * scale:g}{ESTIMATE_MARK * (rating in self.estimated)}"
 
     def as_json(self) -> dict[str, Any]:
-        texts = {key: getattr(self.spec, key) for key in ("id", "vendor", "model", "kind", "table", "summary")}
-        figures = {key: value for key, value in vars(self).items() if key != "spec"}
+        texts = {key: getattr(self, key) for key in _SPEC_TEXTS}
+        figures = {key: value for key, value in vars(self).items() if key not in (*_SPEC_TEXTS, "name")}
         return texts | (figures if self.type else dict.fromkeys(figures))
 
 
 def catalog_figures() -> list[Figures]:
     """The type, range, field of view and points a second of every sensor in the catalog."""
-    return [figures_of(spec) for spec in catalog().values()]
+    return [*_bundled_figures(), *map(figures_of, user_specs().values())]
+
+
+@cache
+def _bundled_figures() -> list[Figures]:
+    rows = json.loads(BUNDLED_FIGURES.read_text(encoding="utf-8"))
+    return [Figures(**row | {"estimated": tuple(row["estimated"])}) for row in rows]
 
 
 @lru_cache(maxsize=4096)
 def figures_of(spec: Spec) -> Figures:
+    texts = {key: getattr(spec, key) for key in (*_SPEC_TEXTS, "name")}
     try:
         profile = build_profile(spec)
     except LidarError:
-        return Figures(spec)
+        return Figures(**texts)
     elevation_deg = np.concatenate([state.elevation_deg for state in profile.states])
     first_deg, last_deg = azimuth_field_deg(profile)
     rays_per_scan = float(len(profile.states[0]))
@@ -123,7 +137,7 @@ def figures_of(spec: Spec) -> Figures:
         rays_per_scan *= min(ticks_in_window, rotation.points_per_turn)
     detector = profile.detector
     return Figures(
-        spec,
+        **texts,
         type=_type(profile, last_deg - first_deg == 360, float(np.abs(elevation_deg).max())),
         near_m=detector.blind_m,
         far_m=detector.far_m,
@@ -229,7 +243,7 @@ def _limit(name: str, given: float | str) -> float:
 
 
 def _searched_text(sensor: Figures) -> str:
-    return " ".join(map(_folded, (sensor.spec.id, sensor.name, sensor.type, sensor.spec.summary)))
+    return " ".join(map(_folded, (sensor.id, sensor.name, sensor.type, sensor.summary)))
 
 
 def _folded(text: str) -> str:

@@ -55,12 +55,17 @@ _OTHER_NAMES = {
 
 def catalog() -> dict[str, Spec]:
     """Every sensor by id. What is wrong in the user's folders is left out, and logged once."""
-    return {sensor_id: _bundled_spec(sensor_id) for sensor_id in _bundled_ids()} | _user_specs()[0]
+    return {sensor_id: _bundled_spec(sensor_id) for sensor_id in _bundled_ids()} | user_specs()
+
+
+def user_specs() -> dict[str, Spec]:
+    """The catalog's sensors that come from the user's own folders, by id."""
+    return _user_specs()[0]
 
 
 def spec_with_id(sensor_id: str) -> Spec | None:
     """The catalog's sensor with exactly this id, if it has one. The other bundled specs are not read."""
-    return _bundled_spec(sensor_id) if sensor_id in _bundled_ids() else _user_specs()[0].get(sensor_id)
+    return _bundled_spec(sensor_id) if sensor_id in _bundled_ids() else user_specs().get(sensor_id)
 
 
 def catalog_spec(name: str) -> Spec:
@@ -77,6 +82,11 @@ def catalog_spec(name: str) -> Spec:
     similar = named or [spec for spec in specs if wanted and any(wanted in known for known in _usual_names(spec))]
     hint = f"Did you mean {' or '.join(spec.id for spec in similar)}?" if similar else suggest(name, catalog())
     raise LidarError(" ".join([f"{name!r} is neither a sensor in the catalog nor a file.", hint, *problems[:3]]))
+
+
+def names_a_file(sensor: str | Path) -> bool:
+    """An id has neither a suffix nor a folder, so a missing file is not mistaken for a misspelt id."""
+    return bool(Path(sensor).suffix) or Path(sensor).name != str(sensor) or os.path.isfile(sensor)  # noqa: PTH113
 
 
 def catalog_revision(sensor_id: str, revision: int) -> Spec:

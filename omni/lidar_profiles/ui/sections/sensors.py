@@ -97,7 +97,7 @@ class _Results(View):
             **{name: choices[name].strip() or None for name in _MINIMUMS},
         )
         by_name = sort_figures(found)
-        return sorted(sort_figures(by_name, choices["sort"]), key=lambda sensor: sensor.spec.id == "custom")
+        return sorted(sort_figures(by_name, choices["sort"]), key=lambda sensor: sensor.id == "custom")
 
     def build(self) -> None:
         found = self._found()
