@@ -161,3 +161,13 @@ def test_a_real_isaac_stage_gets_no_false_finding_and_no_fix(shared, tmp_path, n
     assert file.read_bytes() == before
     report = check_stage(Usd.Stage.Open(str(file)), isaac=version[1] if version else None)
     assert {finding.rule for finding in report.warnings} <= {"missing-asset"}  # the robot's mesh file is absent
+
+
+@pytest.mark.parametrize("options", [{}, {"pause": lambda: None}])
+def test_a_large_surface_in_a_crowded_branch_is_found_with_pauses_or_without(stage, foreign_lidar, options):
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    for number in range(600):
+        UsdGeom.Cube.Define(stage, f"/Yard/Shelf{number // 100}/Box{number}")
+    UsdGeom.Cube.Define(stage, "/Yard/Shelf3/Ground").AddScaleOp().Set((6, 6, 0.1))
+    findings = check_stage(stage, **options).findings
+    assert [each.prim for each in findings if each.rule == "no-sensor-material"] == ["/Yard/Shelf3/Ground"]

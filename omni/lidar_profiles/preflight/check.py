@@ -20,7 +20,7 @@ from .nvidia import NVIDIA_RULE, Referee
 from .rule import ERROR, NOTE, WARNING, Problem, Rule
 from .rules import LIDAR_RULES, SCENE_RULES, STAGE_RULES, VARIANT_RULES
 from .subject import Subject, UnknownValueError
-from .survey import ContextFor, Paths, Pause, Survey, full_paths, survey_stage
+from .survey import ContextFor, Paths, Pause, Survey, full_paths, no_pause, survey_stage
 
 SURFACE_RULES = tuple(rule.id for rule in SCENE_RULES)  # about the scene, not a lidar
 
@@ -34,7 +34,7 @@ def check_stage(
     ovrtx: str | None = None,
     settings: Mapping[str, Any] | None = None,
     ignore: Collection[str] = (),
-    pause: Pause = lambda: None,
+    pause: Pause = no_pause,
 ) -> Report:
     """Check every lidar, or those at or below `paths`, and change nothing.
 

@@ -19,7 +19,7 @@ from .context import Context, make_context
 from .findings import Finding, Report
 from .rule import ERROR, NOTE
 from .subject import Subject
-from .survey import ContextFor, Paths, Pause, can_be_fixed, full_paths, pausing, survey_stage
+from .survey import ContextFor, Paths, Pause, can_be_fixed, full_paths, no_pause, pausing, survey_stage
 
 _MOST_TRIES = 3  # a later fix can bring a fault back, but must not do so for ever
 
@@ -43,14 +43,14 @@ def fix_stage(
     stage = as_stage(stage)
     require_editable(stage)
     context_for = partial(make_context, target, isaac, settings, ovrtx, must_agree=True)
-    view = _fixable_view(stage, stage.GetSessionLayer(), pause=lambda: None)
+    view = _fixable_view(stage, stage.GetSessionLayer(), pause=no_pause)
     view.SetEditTarget(stage.GetEditTarget())
     chosen, fixer = full_paths(stage, paths), _Fixer(view, rules, ignore, Surroundings(stage))
 
     def write(keep_undo: KeepUndo) -> list[str]:
         """Each fix is judged on what the last one left, so the fixes cannot be worked out ahead."""
         keep_undo(fixer.undo)
-        fixer.run(chosen, context_for, pause=lambda: None)
+        fixer.run(chosen, context_for, pause=no_pause)
         return fixer.notes + _unloaded_notes(stage)
 
     return Plan(stage, Sdf.Path.absoluteRootPath, write=write).apply()
@@ -66,7 +66,7 @@ def preview_fixes(
     ovrtx: str | None = None,
     settings: Mapping[str, Any] | None = None,
     ignore: Collection[str] = (),
-    pause: Pause = lambda: None,
+    pause: Pause = no_pause,
 ) -> tuple[str, ...]:
     """List the notes that `fix_stage` would give with these options, and change no layer."""
     stage = as_stage(stage)
@@ -82,9 +82,9 @@ def with_fixes_tried(
     """The stage's report, in which a fix that `fix_stage` would refuse is not offered."""
     if not any(finding.repair for finding in (*report.errors, *report.warnings)):
         return report
-    fixer = _Fixer(_trial_stage(stage, lambda: None), None, ignore, Surroundings(stage))
+    fixer = _Fixer(_trial_stage(stage, no_pause), None, ignore, Surroundings(stage))
     context_for = partial(make_context, target, isaac, None, ovrtx)
-    fixer.run(None, context_for, lambda: None)
+    fixer.run(None, context_for, no_pause)
 
     def tried(finding: Finding) -> Finding:
         if reason := finding.repair and fixer.refusals.get((finding.prim, finding.rule, finding.attribute)):

@@ -28,6 +28,10 @@ _LIDAR_MARK = CORE + "scanType"
 _PRIMS_A_PAUSE = 200
 
 
+def no_pause() -> None:
+    """The pause of a caller that has no frames to draw."""
+
+
 @dataclass
 class Survey:
     stage: Usd.Stage
@@ -89,7 +93,7 @@ def survey_stage(root: Usd.Prim, paths: Paths, context_for: ContextFor, pause: P
     stage = root.GetStage()
     prims, mistyped, missing, with_variants, shadowless = defaultdict(list), [], [], [], []
     may_miss = not root.IsPseudoRoot() or may_miss_assets(stage)  # for one branch, asking its prims is quicker
-    for prim in pausing(stage_prims(root), pause):
+    for prim in pausing(stage_prims(root) if may_miss else Usd.PrimRange(root, Usd.TraverseInstanceProxies()), pause):
         if may_miss:
             missing += missing_at(prim)
         if (type_name := prim.GetTypeName()) in _GATHERED:

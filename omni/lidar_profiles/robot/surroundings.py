@@ -21,6 +21,7 @@ class Surroundings:
         self.stage, self._time = stage, stage.GetStartTimeCode()
         self.bodies, self._metres = BodyFinder(stage), UsdGeom.GetStageMetersPerUnit(stage)
         self._transforms = UsdGeom.XformCache(self._time)
+        self._branch_bounds = UsdGeom.BBoxCache(self._time, SEEN_PURPOSES)
         self._gprims: dict[Sdf.Path, Bounded | None] = {}
 
     def bounds_m(self, prim: Usd.Prim) -> Gf.Range3d:
@@ -30,7 +31,7 @@ class Surroundings:
 
     def _bounds(self, prim: Usd.Prim) -> Gf.Range3d:
         if not (boundable := UsdGeom.Gprim(prim)) or prim.GetAllChildren():
-            return UsdGeom.BBoxCache(self._time, SEEN_PURPOSES).ComputeWorldBound(prim).ComputeAlignedRange()
+            return self._branch_bounds.ComputeWorldBound(prim).ComputeAlignedRange()
         # A bounds cache takes five times as long over a single gprim.
         extent = boundable.ComputeExtent(self._time)
         if not extent or len(extent) != 2:

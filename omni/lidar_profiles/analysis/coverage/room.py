@@ -77,7 +77,7 @@ class Room:
         y_m = cells.y_m + along_m * cells.axis_y + across_m * cells.axis_x
         index = np.ravel_multi_index(self.site.from_above.nearest_cell(x_m, y_m), self.nearest.shape[1:])
         x_m, y_m, low_m, high_m = self.nearest.reshape(4, -1).take(index, axis=1)
-        return self._holds(cells, x_m, y_m, low_m, high_m, radius_m=0).any(axis=0)
+        return np.logical_or.reduce(self._holds(cells, x_m, y_m, low_m, high_m, radius_m=0))
 
     def _holds(self, cells: CellPatches, x_m: Any, y_m: Any, low_m: Any, high_m: Any, radius_m: float) -> Mask:
         """Whether the object is sure to touch an upright column with this radius."""

@@ -12,11 +12,11 @@ from ...prims.versions import MISSES_POINT_INSTANCES, ONE_MATERIAL_ID, SOLID_WAT
 from ...usd.gprims import has_triangles, is_seen
 from ..findings import Evidence
 from ..rule import NOTE, STAGE_RULES, WARNING, Problem, rule
-from ..survey import Survey, pausing
+from ..survey import Survey, no_pause, pausing
 
 _LARGE_M = 10
 _MOST_LISTED = 10
-_MOST_MEASURED = 500  # prims of a branch; a larger one is entered without being measured
+_MOST_MEASURED = 500  # prims of a branch, between two pauses
 _BIND = 'Bind a material that has omni:simready:nonvisual:base, such as "asphalt" or "concrete".'
 
 
@@ -102,12 +102,13 @@ def _non_visual_words(survey: Survey) -> Iterator[tuple[Usd.Prim, str, Usd.Attri
 def _large_bare_surfaces(survey: Survey) -> list[tuple[Usd.Prim, tuple[float, float]]]:
     """Each with its two longest sides in metres. Branches that are small as a whole are not entered."""
     found = []
-    prims = iter(survey.stage.Traverse(everything := Usd.TraverseInstanceProxies()))
+    prims = iter(survey.stage.Traverse(Usd.TraverseInstanceProxies()))
     for prim in prims:
         survey.pause()
-        size = 1 if prim.IsA(UsdGeom.Gprim) else len(list(islice(Usd.PrimRange(prim, everything), _MOST_MEASURED)))
-        if size < _MOST_MEASURED:
-            _, width_m, length_m = sorted(survey.surroundings.bounds_m(prim).GetSize())
+        # USD measures a whole branch on all cores, but it cannot pause meanwhile.
+        if survey.pause is no_pause or _has_few_prims(prim):
+            size_m = survey.surroundings.bounds_m(prim).GetSize()
+            _, width_m, length_m = sorted((size_m[0], size_m[1], size_m[2]))  # iterating over it is slow
             if width_m < _LARGE_M:
                 prims.PruneChildren()
             elif prim.IsA(UsdGeom.Gprim) and is_seen(prim) and not _has_sensor_material(prim):
@@ -115,6 +116,11 @@ def _large_bare_surfaces(survey: Survey) -> list[tuple[Usd.Prim, tuple[float, fl
         if len(found) == _MOST_LISTED:
             break
     return found
+
+
+def _has_few_prims(branch: Usd.Prim) -> bool:
+    prims = Usd.PrimRange(branch, Usd.TraverseInstanceProxies())
+    return branch.IsA(UsdGeom.Gprim) or len(list(islice(prims, _MOST_MEASURED))) < _MOST_MEASURED
 
 
 def _has_sensor_material(surface: Usd.Prim) -> bool:
