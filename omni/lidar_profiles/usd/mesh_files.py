@@ -17,10 +17,12 @@ from ..core.errors import LidarError, require
 from ..core.parameter import Parameter
 from ..core.units import METRES_PER
 from ..core.wording import brief
+from .gltf_files import read_gltf
 from .mesh_colours import coloured_parts
 from .obj_files import read_obj
 
-MESH_SUFFIXES = (".obj", ".gltf", ".glb", ".stl", ".ply")
+_GLTF_SUFFIXES = (".gltf", ".glb")
+MESH_SUFFIXES = (".obj", *_GLTF_SUFFIXES, ".stl", ".ply")
 _UNITS = Parameter("units", "Units", str, choices=("m", "cm", "mm", "in", "ft"))
 _UP = Parameter("up", "Up axis", str, choices=("y", "z"))
 _UNREAD = "lidarProfilesUnread"  # in the session layer, which is never saved
@@ -44,7 +46,7 @@ def is_mesh_file(file: str | Path) -> bool:
 
 def read_mesh_stage(file: Path, units: str | None, up: str | None) -> Usd.Stage:
     """glTF is in metres with Y up. The other formats state neither, so the user must say."""
-    is_gltf = file.suffix.lower() in (".gltf", ".glb")
+    is_gltf = file.suffix.lower() in _GLTF_SUFFIXES
     unit, up_axis = _UNITS.parse(units or "m"), _UP.parse(up or "y").upper()
     scene, used, unread = _load(file)
     objects = list(_gltf_objects(scene) if is_gltf else _plain_objects(scene, file))
@@ -94,8 +96,12 @@ def _load(file: Path) -> tuple[Any, list[str], list[str]]:
             for number, (name, mesh) in enumerate(read_obj(file, Resolver(str(file)))):
                 scene.add_geometry(mesh, geom_name=f"{name} {number}")
                 mesh.metadata["object"] = name
+        elif file.suffix.lower() in _GLTF_SUFFIXES:
+            scene = read_gltf(file, Resolver(str(file)))
         else:
             scene = trimesh.load_scene(str(file), resolver=Resolver(str(file)), process=False)
+    except LidarError:
+        raise
     except Exception as error:  # its parsers raise whatever a damaged file leads to
         cause = f"{brief(unread[-1], 200)} cannot be read" if unread else f"{type(error).__name__}: {brief(error, 120)}"
         raise LidarError(f"{file} cannot be read as a mesh ({cause}). Export it again.") from error
