@@ -61,6 +61,9 @@ def test_a_file_is_read_as_it_is_labelled(name, end, duration_s):
         ("0 0 -1 0 0 0 0 1\n1 -2 -1 3 0 -0.2588190451 0 0.9659258263", {"axes": "camera"}),
         ("0 0 0 1 -.5 .5 -.5 .5\n1 3 2 1 -.6123724357 .3535533906 -.3535533906 .6123724357", {"axes": "camera-z-up"}),
         ("0 0 0 1 .707106781 0 .707106781 0\n1 3 2 1 .683012702 .183012702 .683012702 -.183012702", {"axes": "x-up"}),
+        ("0 0 0 1 .5 .5 .5 .5\n1 3 2 1 .3535533906 .6123724357 .6123724357 .3535533906", {"axes": "y-up"}),
+        ("t,x,y,z,yaw deg\n0,0,0,-1,90\n1,2,3,-1,60", {"axes": "ned"}),
+        ("# t tx ty tz qx qy qz qw Pr11 Pr12\n0 0 0 1 0 0 0 1\n1 3 2 1 0 0 .2588190451 .9659258263", {}),
         ("x,y,z,yaw deg\n0,0,0,0\n0,0,30,0\n3,2,35,0\n6,4,30,0\n3,2,1,30", {}),
         (
             "%time,field.header.seq,field.header.frame_id,field.pose.position.x,field.pose.position.y,"
@@ -97,12 +100,24 @@ def test_names_units_and_stated_axes_are_honoured(tmp_path, text, options):
         ("0 0 0 1 .7071 0 .7071 0\n1 0 2 1 .7071 0 .7071 0", {}, "would not be upright.*x-up"),
         ("x,y,heading deg\n0,0,0\n0,5,90\n5,5,90", {}, "clockwise, as a compass does"),
         ("t,x,y\n0,0,0\n1,1,0\n1,2,0\n2,3,0", {}, "line 4 has the same time as the one above it, as 1 of its 4"),
+        ("x,y,z,yaw deg cw\n0,0,0,90\n0,5,0,90", {"axes": "ned"}, "take cw out"),
         ("t,x,y\n0,0,0\n2,1,0\n1,2,0", {}, "line 4 is earlier"),
     ],
 )
 def test_what_is_not_clear_is_refused(tmp_path, text, options, message):
     with pytest.raises(LidarError, match=message):
         route_of(written(tmp_path, text), **options)
+
+
+def test_only_axes_that_fit_are_offered_and_a_wrong_choice_is_noted():
+    y_up = [(0, 0, 0, 1, 0.5, 0.5, 0.5, 0.5), (1, 1, 0, 1, 0.5, 0.5, 0.5, 0.5)]
+    with pytest.raises(LidarError, match=r'Give `path_axes="y-up"`[^`]*`path_axes="body"`'):
+        read_path(y_up)
+    assert "y-up" in read_path(y_up, axes="x-up").notes[0] and not read_path(y_up, axes="y-up").notes
+
+
+def test_waypoints_may_be_north_east_and_down():
+    assert read_path("0,0,-1; 4,2,-3", axes="ned").positions_m.tolist() == [[0, 0, 1], [2, 4, 3]]
 
 
 def test_inches_are_not_taken_for_metres(tmp_path):

@@ -75,7 +75,7 @@ def add_path(group: Any) -> None:
     add("--columns", metavar="NAMES", help="of that file, such as t[ms],x,y,-,yaw[deg], or tum, euroc or kitti")
     add(
         "--path-axes",
-        metavar="body|camera|camera-z-up|x-up",
+        metavar="body|camera|camera-z-up|x-up|y-up|ned",
         help="how its poses' axes lie (default: body, if upright)",
     )
     add_body(group)

@@ -12,7 +12,7 @@ from .dataset_commands import add_imu_settings, add_lidars, add_path, add_scanni
 def register(commands: Any) -> None:
     parser = add_command(commands, "stream", stream)
     parser.argument_default = SUPPRESS  # the library has the defaults
-    parser.add_argument("stage", metavar="STAGE", type=Path, help="a USD file")
+    parser.add_argument("stage", metavar="STAGE", type=Path, help="a stage or a mesh file")
     parser.add_argument("--frames", metavar="N", help="of the first lidar (default: all of a path, or until Ctrl-C)")
     add_scanning(parser)
     add_lidars(rig := parser.add_argument_group("the rig"))

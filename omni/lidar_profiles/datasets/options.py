@@ -59,7 +59,7 @@ class Options:
     body: str | None = None  # the robot's prim; by default that of the robot which carries the first lidar
     follow: Any = None  # a trajectory file, or waypoints, for the body
     columns: str | Sequence[str] | None = None  # of that file, in place of its header
-    path_axes: str | None = None  # how its poses' axes lie: "body", "camera", "camera-z-up" or "x-up"
+    path_axes: str | None = None  # how its axes lie: "body", "camera", "camera-z-up", "x-up", "y-up" or "ned"
     speed_m_s: float | None = None  # through waypoints; 1 by default
     gait: str = "level"  # through waypoints; a "drone" or a "walker" tilts and shakes
     start_time_s: float | None = None  # of the dataset's clock

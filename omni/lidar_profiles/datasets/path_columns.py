@@ -78,6 +78,10 @@ def _without_header(table: Table, rows: list[Row], above: list[str]) -> Table:
     for line in reversed(above):
         words = _comment_headings(line)
         if _COMMENT_MARK.match(line) and sum(heading(word)[0] in _KNOWN | _UNREAD for word in words) >= 2:
+            # Some programs always name the covariances, also in a file that has none.
+            pose = words[: len(_LAYOUTS["tum"])]
+            if _width(rows) == len(_LAYOUTS["tum"]) and all(heading(word)[0] in _KNOWN for word in pose):
+                words = pose
             return _named(rows, words, f"the comment '{brief(line, 80)}'")
     if table.header:
         raise LidarError(f"its columns are '{brief(', '.join(table.header), 80)}', which are not known. {_SAY_WHICH}")
@@ -91,6 +95,10 @@ def _without_header(table: Table, rows: list[Row], above: list[str]) -> Table:
     headings = dict(zip(numeric, layout, strict=True))
     named = _named(table.rows or rows, [headings.get(position, "-") for position in range(numeric[-1] + 1)], "line 1")
     return replace(named, notes=table.notes)
+
+
+def _width(rows: list[Row]) -> int:
+    return next(sum(map(bool, cells)) for _, cells in rows if _is_data(cells))
 
 
 def _comment_headings(line: str) -> list[str]:

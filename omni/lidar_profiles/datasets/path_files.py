@@ -28,19 +28,27 @@ LAST_START_S = 2_100_000_000  # a ROS stamp's seconds have 32 bits, and end a ye
 _KITTI_RATE_HZ = 10
 _RADIANS = {"deg": math.pi / 180, "rad": 1}
 _SMALL_UNITS = {"cm", "mm", "ms", "us", "ns"}  # in which 3,000 is as likely as 3.0
-_AXES = Parameter("path_axes", "Axes", str, choices=("body", "camera", "camera-z-up", "x-up"))
 _FROM_CAMERA_AXES = pose_from([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.zeros(3))
 _FROM_X_UP_AXES = pose_from([[0, 0, 1], [0, -1, 0], [1, 0, 0]], np.zeros(3))
+_FROM_Y_UP_AXES = pose_from([[0, 0, 1], [1, 0, 0], [0, 1, 0]], np.zeros(3))
+_FROM_Z_DOWN_AXES = np.diag([1.0, -1, -1, 1])
+_FROM_NORTH_EAST_DOWN = pose_from([[0, 1, 0], [1, 0, 0], [0, 0, -1]], np.zeros(3))
 # By `path_axes`: the turns from the file's world to one with Z up, and from its poses' axes to a body's.
 _TURNS = {
     "camera": (_FROM_CAMERA_AXES, _FROM_CAMERA_AXES),
     "camera-z-up": (np.eye(4), _FROM_CAMERA_AXES),
     "x-up": (np.eye(4), _FROM_X_UP_AXES),
+    "y-up": (np.eye(4), _FROM_Y_UP_AXES),
+    "ned": (_FROM_NORTH_EAST_DOWN, _FROM_Z_DOWN_AXES),
 }
-_SAY_AXES = (
-    'Give `path_axes="camera"` for KITTI and visual odometry, `path_axes="camera-z-up"` for TUM\'s RGB-D set, '
-    '`path_axes="x-up"` for EuRoC\'s flights, or `path_axes="body"` if its X is forward and its Z is up.'
-)
+_AXES = Parameter("path_axes", "Axes", str, choices=("body", *_TURNS))
+_MEANT_FOR = {
+    "camera": "for KITTI and visual odometry",
+    "camera-z-up": "for a camera in a world with Z up, as in TUM's RGB-D set",
+    "x-up": "if its Z is forward and its X is up, as in EuRoC's flights",
+    "y-up": "if its Z is forward and its Y is up",
+    "ned": "if its Z and its world's Z point down",
+}
 _LIKELY_CLIMB_M, _AT_ORIGIN_M = 20, 0.1
 _LEAST_UPRIGHT = math.cos(math.radians(45))
 _MOST_REPEATED_SHARE = 0.05  # of the times; with more, they have lost digits
@@ -80,6 +88,8 @@ def read_path(given: Any, columns: str | Sequence[str] | None = None, axes: str 
         else:
             text, file = _text(local_file(given)), local_file(given)
         table = read_columns(text, columns)
+        if axes == "ned" and "cw" in table.units.get("yaw", ()):
+            raise LidarError("with Z down, a yaw turns from north towards east already; take cw out of its heading.")
         has_angles = "yaw" in table.index and "qw" not in table.index  # their names say how the axes lie
         return _with_axes(_without_repeats(_path_of(table, file)), axes or ("body" if has_angles else None))
     except (OSError, TypeError, LidarError) as error:
@@ -228,21 +238,39 @@ def _kitti(table: Table, file: Path | None) -> GivenPath:
 def _with_axes(path: GivenPath, axes: str | None) -> GivenPath:
     """A camera has Z forward and Y down. KITTI's world is the first camera's, and a motion capture's has Z up."""
     if path.quaternions is None or path.positions_m.shape[1] < 3:
+        if axes == "ned" and path.positions_m.shape[1] == 3:
+            return replace(path, positions_m=path.positions_m @ _FROM_NORTH_EAST_DOWN[:3, :3].T)
         if axes not in (None, "body"):
             raise LidarError("`path_axes=` is for whole poses, and it has no orientation or no z.")
         return path
     poses = poses_from_quaternions(path.positions_m, path.quaternions, "xyzw")
     if axes in _TURNS:
-        poses = _TURNS[axes][0] @ poses @ _TURNS[axes][1].T
-        return replace(path, positions_m=poses[:, :3, 3], quaternions=quaternion_of(poses))
+        turned = _turned(poses, axes)
+        tilt = f"With these axes, the body is tilted by over 45° on average. If that is wrong: {_say_axes(poses)}"
+        notes = path.notes if _is_upright(turned) else (*path.notes, tilt)
+        return replace(path, positions_m=turned[:, :3, 3], quaternions=quaternion_of(turned), notes=notes)
     if axes:
         return path
-    if poses[:, 2, 2].mean() < _LEAST_UPRIGHT:
-        raise LidarError(f"the Z of its poses does not point up, so the body would not be upright. {_SAY_AXES}")
+    if not _is_upright(poses):
+        raise LidarError(f"the Z of its poses does not point up, so the body would not be upright. {_say_axes(poses)}")
     if np.abs((inverse(poses[:-1]) @ poses[1:])[:, :3, 3]).sum(axis=0).argmax() != 2:
         return path
     # A camera's world begins at its first pose. A short climb that begins elsewhere is no camera's.
     if np.linalg.norm(path.positions_m[0]) < _AT_ORIGIN_M or np.ptp(path.positions_m[:, 2]) > _LIKELY_CLIMB_M:
-        raise LidarError(f"it travels mostly along its own Z, so it either climbs or is a camera's. {_SAY_AXES}")
+        raise LidarError(f"it travels mostly along its own Z, so it either climbs or is a camera's. {_say_axes(poses)}")
     note = "The path mostly climbs. If it is a part of a camera's path, such as KITTI's, give `path_axes=\"camera\"`."
     return replace(path, notes=(*path.notes, note))
+
+
+def _turned(poses: Floats, axes: str) -> Floats:
+    return _TURNS[axes][0] @ poses @ _TURNS[axes][1].T
+
+
+def _is_upright(poses: Floats) -> bool:
+    return bool(poses[:, 2, 2].mean() >= _LEAST_UPRIGHT)
+
+
+def _say_axes(poses: Floats) -> str:
+    """Only the choices that make the body upright."""
+    fitting = [f'`path_axes="{axes}"` {_MEANT_FOR[axes]}, or ' for axes in _TURNS if _is_upright(_turned(poses, axes))]
+    return f'Give {"".join(fitting)}`path_axes="body"` to follow the poses as they are.'
