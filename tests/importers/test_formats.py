@@ -75,6 +75,8 @@ def test_an_ouster_that_the_catalog_lacks_still_imports(write, ouster):
     }
     imported = import_sensor(write(document))
     assert imported.spec.values["beam_origin_m"].value == (0.009, 0, 0.02) and "generic" in " ".join(imported.notes)
+    detector = load_profile(imported.spec).detector  # an echo fades with the square of the range
+    assert detector.min_reflectance_range_m == pytest.approx(detector.far_m * (0.1 / 0.8) ** 0.5, abs=0.01)
 
 
 def test_a_figure_that_no_spec_may_hold_is_refused(write, ouster):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from omni.lidar_profiles import LidarError, check_stage, create_lidar, load_profile
+from omni.lidar_profiles import LidarError, add_lidar, check_stage, create_lidar, load_profile
 from omni.lidar_profiles.cli import main
 from omni.lidar_profiles.core.rays import rays
 from omni.lidar_profiles.core.response import rated_range_m
@@ -31,6 +31,21 @@ def test_a_new_spec_works_at_once_and_follows_what_is_filled_in(stage, tmp_path,
     assert profile.has_sourced_dark_range and profile.has_source("range_noise_m")
     create_lidar(stage, "/Lidar", profile)
     assert (report := check_stage(stage)).errors == report.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("line", "dark_range_m", "is_said"),
+    [
+        ("", 80, True),
+        ('response = "core"', 80, False),
+        ('response = "rated"', 80 * (0.1 / 0.8) ** 0.5, False),
+        ("min_reflectance_range_m = 45", 45, False),
+    ],
+)
+def test_a_spec_without_a_rating_keeps_its_meaning_and_says_what_that_is(stage, line, dark_range_m, is_said):
+    profile = load_profile(parse_spec(f"{RASTER}{FIELD}columns = 2\nrows = 2\nfar_m = 80\n{line}"))
+    assert profile.detector.min_reflectance_range_m == pytest.approx(dark_range_m, abs=0.01)
+    assert ("10% as far as 80 m" in " ".join(add_lidar(stage, "/Lidar", profile).notes)) == is_said
 
 
 def test_new_replaces_no_spec_unasked_and_refuses_what_it_cannot_write(tmp_path, capsys):

@@ -25,7 +25,7 @@ from ..robot.housing import LidarPlace
 from ..robot.links import left_behind_message, links_that_leave
 from ..robot.mount import Mount, mounted_transform
 from ..robot.surroundings import Surroundings
-from ..sensors.library import table_cautions
+from ..sensors.library import spec_cautions
 from ..usd.edits import Edit, KeepUndo, Plan, prim_spec, require_editable, reversible
 from ..usd.guard import protect_inputs
 from ..usd.lookup import nearest_prim, prim_at
@@ -135,7 +135,7 @@ def plan_add(
         keep_undo(undo)
         return notes + housing_notes
 
-    return Plan(stage, path, table_cautions(profile), write)
+    return Plan(stage, path, spec_cautions(profile), write)
 
 
 def export_lidar(
@@ -162,7 +162,7 @@ def export_lidar(
     stage.SetDefaultPrim(stage.GetPrimAtPath(path))
     require_sound(stage.GetDefaultPrim(), runtime.id)
     save_stage(stage, file, force=force)
-    return (*table_cautions(profile), *notes)
+    return (*spec_cautions(profile), *notes)
 
 
 def prim_name(profile: Profile) -> str:

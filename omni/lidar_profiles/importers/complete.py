@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.beams import Floats
+from ..core.detector import RATED
 from ..core.errors import LidarError
 from ..core.provenance import Confidence, Provenance
 from ..core.rays import wrap_deg
 from ..sensors import Spec, Value
+from ..sensors.detector_values import GENERIC_SOURCE
 from ..sensors.kinds import KINDS, SPINNING, kind_parameters
 from ..sensors.spec import CLOCKWISE_VENDORS, TABLE_COLUMNS, vendor_of
 from .calibration import Calibration, ChannelSelection, Firetimes
@@ -79,7 +81,9 @@ def _model(found: Calibration | None, like: Spec | None, notes: list[str]) -> Sp
         return model
     if "rate_hz" in found.values:
         notes.append("No catalog model matches it, so its ranges and noise are generic; set them, or use `like=`.")
-        return Spec("imported", "", "", SPINNING.id, {})
+        why = "Noise, detection and reflectivity follow the ratings, or their estimates."
+        rated = Value(RATED, Provenance(Confidence.CALIBRATION, GENERIC_SOURCE, why))
+        return Spec("imported", "", "", SPINNING.id, {"response": rated})
     unmatched = f" No {' or '.join(found.vendors)} model in the catalog has these beams." if found.vendors else ""
     raise LidarError(
         f"It gives {len(found.elevation_deg)} beams, but no scan rate, points per turn or range.{unmatched} "

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.corrections import newest_revision, revision_in_0_2
+from ..core.detector import RATED
 from ..core.errors import LidarError, suggest
 from ..core.profile import Profile
 from ..core.provenance import Confidence
+from .detector_values import GENERIC_SOURCE
 from .spec import EVENLY_SPREAD, Spec
 from .spec_reader import parse_values, read_spec
 
@@ -99,8 +101,25 @@ def catalog_revision(sensor_id: str, revision: int) -> Spec:
     return _bundled_spec(sensor_id) if revision == newest else _earlier_spec(sensor_id, revision)
 
 
-def table_cautions(profile: Profile) -> list[str]:
-    """What to say on creating a catalog sensor whose beams only stand in for its real ones."""
+def spec_cautions(profile: Profile) -> list[str]:
+    """What to say on creating a sensor whose spec leaves something important open."""
+    return [*_rating_cautions(profile), *_table_cautions(profile)]
+
+
+def _rating_cautions(profile: Profile) -> list[str]:
+    detector, rating = profile.detector, profile.provenance.get("min_reflectance_range_m")
+    is_unrated = rating and rating.source == GENERIC_SOURCE and detector.response != RATED and detector.min_reflectance
+    if not (is_unrated and profile.recipe and profile.recipe.spec_text and "response" not in profile.provenance):
+        return []
+    return [
+        f"The spec of {profile.name} has no range rating, so it sees a target of {detector.min_reflectance:.0%} as far "
+        f"as {detector.min_reflectance_range_m:g} m, which few real lidars do. Give min_reflectance_range_m in the "
+        'spec, or add response = "rated" to it for a cautious estimate.'
+    ]
+
+
+def _table_cautions(profile: Profile) -> list[str]:
+    """For a catalog sensor whose beams only stand in for its real ones."""
     recipe, angles = profile.recipe, profile.provenance.get("elevation_deg")
     if not (recipe and angles) or recipe.spec_text or recipe.sensor not in _bundled_ids():
         return []
