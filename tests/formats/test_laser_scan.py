@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from pxr import UsdGeom
 
-from omni.lidar_profiles import load_profile
+from omni.lidar_profiles import Scanner, create_lidar, load_profile
 from omni.lidar_profiles.core.rays import rays, wrap_deg
 from omni.lidar_profiles.formats.laser_scan import scan_slots
+from omni.lidar_profiles.formats.ros_layouts import LAYOUTS
 from omni.lidar_profiles.sensors import catalog
 
 
@@ -51,3 +53,16 @@ def test_a_window_is_never_split(start_deg, clockwise, form):
     slots = scan_slots(load_profile("custom", start_azimuth_deg=start_deg, **values))
     assert (slots.first_deg, slots.step_deg) == pytest.approx((-135, 0.5))
     assert len(slots.is_fired) == slots.is_fired.sum() == 541
+
+
+@pytest.mark.parametrize("sensor", ["ydlidar-x2", "ydlidar-x4", "ydlidar-tmini-plus", "ydlidar-g4"])
+def test_every_ydlidar_lists_its_ranges_from_behind(stage, sensor):
+    UsdGeom.SetStageUpAxis(stage, "Z"), UsdGeom.SetStageMetersPerUnit(stage, 1)
+    room = UsdGeom.Sphere.Define(stage, "/Room")
+    room.CreateRadiusAttr(2), room.AddTranslateOp().Set((0.6, 0.8, 0))
+    scanner = Scanner(stage, create_lidar(stage, "/Lidar", sensor), noise=False)
+    scan = LAYOUTS["laserscan"](scanner.profile, "laser").publish(scanner.scan(1), 0).message
+    assert scan.angle_min == pytest.approx(-np.pi, abs=scan.angle_increment * 1.001)
+    angle = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
+    along_m = 0.6 * np.cos(angle) + 0.8 * np.sin(angle)
+    np.testing.assert_allclose(scan.ranges, along_m + np.sqrt(along_m**2 + 3), atol=0.02)

@@ -33,8 +33,11 @@ class ScanSlots(NamedTuple):
         return np.rint(past_first_deg / (self.step_deg or 360)).clip(0, len(self.is_fired) - 1).astype(int)
 
 
-def scan_slots(profile: Profile, scan: int = 0) -> ScanSlots | None:
-    """None unless the scan's rays are one level, evenly spaced fan."""
+def scan_slots(profile: Profile, scan: int = 0, *, from_behind: bool = False) -> ScanSlots | None:
+    """None unless the scan's rays are one level, evenly spaced fan.
+
+    With `from_behind`, the slots of a whole turn begin at -180°, wherever the scan does.
+    """
     beams = profile.states[0]
     if not profile.is_planar or abs(beams.elevation_deg[0]) > PLANAR_SPREAD_DEG:
         return None
@@ -50,6 +53,8 @@ def scan_slots(profile: Profile, scan: int = 0) -> ScanSlots | None:
     gaps_deg = np.diff(rising_deg, append=rising_deg[0] + 360)
     if gaps_deg.max() < 1.5 * step_deg:
         first_deg, count = _whole_turn(azimuth_deg, step_deg)
+        if from_behind:
+            first_deg -= step_deg * int((first_deg + 180) / step_deg + _SAME_DEG)
     else:
         if gaps_deg.max() > gaps_deg[-1] + step_deg / 2:  # the scan starts inside the window, which stays in one piece
             rising_deg[gaps_deg.argmax() + 1 :] -= 360

@@ -270,7 +270,7 @@ class _LaserScan(DriverLayout):
 
     def publish(self, cloud: Cloud, start_ns: int, timed: bool = True) -> Published:
         profile = self.profile
-        if (slots := self._constant_slots or scan_slots(profile, cloud.index)) is None:
+        if (slots := self._constant_slots or self._slots(cloud.index)) is None:
             raise LidarError(
                 f"Scan {cloud.index} of {profile.name} is not an evenly spaced fan; choose the layout generic."
             )
@@ -302,7 +302,11 @@ class _LaserScan(DriverLayout):
     def _constant_slots(self) -> ScanSlots | None:
         """With a whole number of points in a turn, all scans have the same rays."""
         rotation = self.profile.rotation
-        return scan_slots(self.profile) if rotation and not rotation.points_per_turn % 1 else None
+        return self._slots(0) if rotation and not rotation.points_per_turn % 1 else None
+
+    def _slots(self, scan: int) -> ScanSlots | None:
+        # YDLIDAR's driver lists the ranges of every model from -180°.
+        return scan_slots(self.profile, scan, from_behind="ydlidar" in self.profile.name.lower())
 
 
 LAYOUTS: dict[str, type[DriverLayout]] = {
