@@ -55,10 +55,41 @@ def test_a_lidar_on_a_pole_or_beside_a_fixed_arm_is_fine(stage, kind):
         UsdPhysics.RigidBodyAPI(base).CreateKinematicEnabledAttr(True)
     else:
         stage.DefinePrim("/World/Table", "Xform")
+        UsdGeom.Cube.Define(stage, "/World/Table/Top").AddTranslateOp().Set((0, 0, -2))
         UsdPhysics.RigidBodyAPI.Apply(UsdGeom.Cube.Define(stage, "/World/Table/Box").GetPrim())
         path = "/World/Table/Lidar"
     create_lidar(stage, path, PLANAR, target="kit107")
     assert "left-behind" not in rules(stage)
+
+
+@pytest.mark.parametrize("has_housing", [False, True])
+def test_a_lidar_beside_a_robots_only_rigid_body_is_left_behind(stage, has_housing):
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    stage.DefinePrim("/World/Cart", "Xform")
+    chassis = UsdGeom.Cube.Define(stage, "/World/Cart/Chassis").GetPrim()
+    if has_housing:
+        UsdGeom.Cube.Define(stage, "/World/Cart/Housing").CreateSizeAttr(0.1)
+    create_lidar(stage, "/World/Cart/Lidar", PLANAR, target="kit107", position_m=(0, 0, 1.2))
+    UsdPhysics.RigidBodyAPI.Apply(chassis)
+    assert "left-behind" in rules(stage)
+    with pytest.raises(LidarError, match=r"stay behind.*Chassis/Second"):
+        create_lidar(stage, "/World/Cart/Second", PLANAR)
+
+
+def test_preflight_warns_of_a_lidar_on_a_body_that_no_joint_holds(stage):
+    UsdPhysics.ArticulationRootAPI.Apply(load(stage, "physics-robot").GetPrimAtPath("/World/Robot"))
+    holder = stage.DefinePrim("/World/Robot/Holder", "Xform")
+    UsdPhysics.RigidBodyAPI.Apply(holder)
+    create_lidar(stage, "Holder/Lidar", PLANAR, target="kit107", position_m=(0, 0, 1))
+    assert "left-behind" in rules(stage)
+    fix_together(stage, "base_link", "Holder")
+    assert "left-behind" not in rules(stage)
+
+
+def fix_together(stage, *links):
+    joint = UsdPhysics.FixedJoint.Define(stage, f"/World/Robot/{'_to_'.join(links)}")
+    for end, link in zip((joint.CreateBody0Rel(), joint.CreateBody1Rel()), links, strict=True):
+        end.SetTargets([f"/World/Robot/{link}"])
 
 
 def test_preflight_warns_of_a_lidar_that_is_left_behind_until_it_is_on_a_link(stage):
@@ -109,7 +140,6 @@ def test_two_lidars_never_share_a_topic_or_a_frame(stage):
     [
         ("Fixed", "eye", ("base_link", 0.4)),
         ("Revolute", "eye", ("lidar_sensor_link", 0.1)),
-        ("Revolute", "lidar_sensor_link", None),
     ],
 )
 def test_a_static_transform_crosses_no_joint_that_moves(stage, joint, frame, expected):
@@ -117,4 +147,28 @@ def test_a_static_transform_crosses_no_joint_that_moves(stage, joint, frame, exp
     lidar = create_lidar(stage, "lidar_sensor_link/Lidar", PLANAR, position_m=(0, 0, 0.1))
     robot = read_robot(stage)
     found = lidar_transform(robot, lidar, frame, robot.lidars[0].frame_pose)
-    assert (found and (found.parent, round(found.pose[2, 3], 6))) == expected
+    assert (found.parent, round(found.pose[2, 3], 6)) == expected
+
+
+def transform_of(lidar, frame):
+    robot = read_robot(lidar.GetStage())
+    return lidar_transform(robot, lidar, frame, robot.sensor(lidar).frame_pose)
+
+
+def test_a_lidar_takes_a_moving_links_frame_only_if_it_lies_in_it(stage):
+    load(stage, "physics-robot").GetPrimAtPath("/World/Robot/j").SetTypeName("PhysicsRevoluteJoint")
+    lidar = create_lidar(stage, "lidar_sensor_link/Lidar", PLANAR, frame="lidar_sensor_link")
+    assert transform_of(lidar, "lidar_sensor_link") is None
+    move_lidar(lidar, position_m=(0, 0, 0.1))
+    with pytest.raises(LidarError, match="a frame of its own"):
+        transform_of(lidar, "lidar_sensor_link")
+
+
+def test_a_fixed_joint_holds_whichever_body_it_names_first(stage):
+    load(stage, "physics-robot")
+    for name, x_m in (("front", 1), ("rear", -1)):
+        UsdPhysics.RigidBodyAPI.Apply(stage.DefinePrim(f"/World/Robot/{name}", "Xform"))
+        fix_together(stage, name, "base_link")
+        create_lidar(stage, f"{name}/Lidar", PLANAR, position_m=(x_m, 0, 0.5))
+    found = [transform_of(lidar, "eye") for lidar in read_robot(stage).lidar_prims]
+    assert [(each.parent, round(each.pose[0, 3], 6)) for each in found] == [("base_link", 1), ("base_link", -1)]

@@ -70,6 +70,13 @@ class BodyFinder:
         links = (prim.GetPath() for prim in stage_prims(self.stage.GetPrimAtPath(robot)))
         return list(dict.fromkeys(by_link[link] for link in links if link in by_link))
 
+    def is_all_of(self, link: Sdf.Path, robot: Sdf.Path) -> bool:
+        """Whether the robot has nothing beside this link, such as a pole or a table, but sensors' housings."""
+        others = (prim for prim in stage_prims(self.stage.GetPrimAtPath(robot)) if not prim.GetPath().HasPrefix(link))
+        return self._sides_m(nearest_prim(self.stage, link))[2] > 0 and not any(
+            is_unread(prim) or (prim.IsA(UsdGeom.Gprim) and self._sides_m(prim)[2] > _HOUSING_SIZE_M) for prim in others
+        )
+
     def _by_physics(self, chain: list[Usd.Prim]) -> Body | None:
         for prim in chain:
             if is_rigid_body(prim):
@@ -188,6 +195,11 @@ def is_rigid_body(prim: Usd.Prim) -> bool:
     return _RIGID_BODY in applied_schemas(prim)
 
 
+def is_joint(prim: Usd.Prim) -> bool:
+    """Whether it is a physics joint that is turned on."""
+    return prim.GetTypeName().endswith("Joint") and prim.GetAttribute("physics:jointEnabled").Get() is not False
+
+
 def is_unread(prim: Usd.Prim, path: Sdf.Path | None = None) -> bool:
     """Whether the prim, or a missing one at `path` below it, may be defined in an asset that could not be read."""
     return (not prim.GetTypeName() or path not in (None, prim.GetPath())) and bool(missing_for(prim))
@@ -222,7 +234,7 @@ def _read_linkages(top: Usd.Prim) -> Iterator[Linkage]:
     for prim in stage_prims(top):
         if is_rigid_body(prim):
             links[prim.GetPath()] = prim
-        elif prim.GetTypeName().endswith("Joint") and prim.GetAttribute("physics:jointEnabled").Get() is not False:
+        elif is_joint(prim):
             joints.append(prim)
 
     def link_at(joint: Usd.Prim, end: str) -> Sdf.Path | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from pxr import Sdf, Usd
@@ -10,7 +11,7 @@ from ..core.wording import some_named
 from ..usd.lookup import nearest_prim
 from ..usd.missing import ancestors, stage_prims
 from ..usd.transforms import key_times
-from .body import BodyFinder, is_marked_robot, is_rigid_body, is_unread, named_base_link
+from .body import BodyFinder, Linkage, is_joint, is_marked_robot, is_rigid_body, is_unread, named_base_link
 
 _LIDAR_WORDS = re.compile(
     r"lidar|laser|scan|velodyne|ouster|livox|hesai|hokuyo|sick|mid_?\d\d|vlp|(?<![a-z])(lds|os\d?)(?![a-z])", re.I
@@ -34,14 +35,26 @@ def links_that_leave(finder: BodyFinder, sensor: Sdf.Path) -> list[str]:
     if not (body := finder.above(sensor)) or body.doubt:
         return []
     base = named_base_link(finder.stage.GetPrimAtPath(body.path))
-    for linkage in finder.linkages(body.path):
+    linkages = finder.linkages(body.path)
+    for linkage in linkages:
         root = nearest_prim(finder.stage, linkage.links[0])
         # A loose box beside a pole is a rigid body too, and a whole robot may stand beside one.
         is_machine = len(linkage.links) > 1 or is_marked_robot(root)
         is_own = (base and base.GetPath() in linkage.links) or (is_machine and finder.around(root.GetPath()) == body)
-        if is_own and is_rigid_body(root) and is_dynamic(root) and not linkage.is_anchored:
+        is_own = is_own or (len(linkages) == 1 and finder.is_all_of(root.GetPath(), body.path))
+        if is_own and _is_free(finder, linkage):
             return likeliest_first(map(str, linkage.links))
     return []
+
+
+def loose_link(finder: BodyFinder, sensor: Sdf.Path) -> Sdf.Path | None:
+    """The rigid body that carries this sensor, if it lies in a robot that drives and no joint holds it."""
+    carriers = list(filter(is_rigid_body, ancestors(finder.stage.GetPrimAtPath(sensor))))
+    if len(carriers) != 1 or is_marked_robot(carriers[0]) or not (body := finder.above(sensor)):
+        return None
+    link = carriers[0].GetPath()
+    free = [linkage.links for linkage in finder.linkages(body.path) if _is_free(finder, linkage)]
+    return link if (link,) in free and any(links[1:] for links in free) else None
 
 
 def left_behind_message(sensor: Sdf.Path, links: list[str]) -> str:
@@ -58,19 +71,32 @@ def is_dynamic(link: Usd.Prim) -> bool:
     return is_enabled and not link.GetAttribute("physics:kinematicEnabled").Get()
 
 
+def _is_free(finder: BodyFinder, linkage: Linkage) -> bool:
+    root = nearest_prim(finder.stage, linkage.links[0])
+    return is_rigid_body(root) and is_dynamic(root) and not linkage.is_anchored
+
+
 def rigid_root(prim: Usd.Prim, robot: Usd.Prim) -> Usd.Prim:
-    """The topmost prim of the robot that this one cannot move against, by its parents and by fixed joints."""
-    fixed_to = {}
-    for joint in (each for each in stage_prims(robot) if each.GetTypeName() == "PhysicsFixedJoint"):
+    """The first of the robot's prims that this one cannot move against, by its parents and by fixed joints.
+
+    All prims that are fixed to each other have the same one, whichever way round their joints name them.
+    """
+    fixed_to, jointed, carried = defaultdict(list), set(), set()
+    for joint in filter(is_joint, stage_prims(robot)):
         bodies = map(joint.GetRelationship, ("physics:body0", "physics:body1"))
         ends: list[list[Sdf.Path]] = [body.GetTargets() if body else [] for body in bodies]
         if all(ends) and all(end[0].HasPrefix(robot.GetPath()) for end in ends):
             parent, child = (_moving_ancestor(nearest_prim(robot.GetStage(), end[0]), robot) for end in ends)
-            fixed_to[child] = parent
-    root = _moving_ancestor(prim, robot)
-    while root in fixed_to:
-        root = fixed_to.pop(root)
-    return root
+            if joint.GetTypeName() == "PhysicsFixedJoint":
+                fixed_to[parent].append(child)
+                fixed_to[child].append(parent)
+                carried.add(child)
+            else:
+                jointed.add(child)
+    group = [_moving_ancestor(prim, robot)]
+    for link in group:
+        group += fixed_to.pop(link, [])
+    return min(group, key=lambda link: (link != robot, link not in jointed, link in carried, link.GetPath()))
 
 
 def _moving_ancestor(prim: Usd.Prim, robot: Usd.Prim) -> Usd.Prim:

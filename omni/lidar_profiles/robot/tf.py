@@ -25,17 +25,24 @@ def lidar_transform(robot: Robot, lidar: Usd.Prim, frame: str, pose: Floats) -> 
     """The transform to a frame that is fixed to the lidar. `pose` leads from that frame to the base link.
 
     It starts at the base link or, behind a joint that moves, at the first link after that joint. It is None if that
-    link is the frame itself, or if the lidar moves by its own keys.
+    link is the frame itself, which the lidar must then lie in, or if the lidar moves by its own keys.
     """
     stage = robot.stage
     top = stage.GetPrimAtPath(robot.prim or "/")
     root = rigid_root(lidar, top)
     if root in (top, rigid_root(stage.GetPrimAtPath(robot.base_body or "/"), top)):
         return StaticTransform(robot.base_frame, frame, pose)
-    parent = robot.namespace + frame_name(root)
-    if root == lidar or parent == frame:
+    if root == lidar:
         return None
-    return StaticTransform(parent, frame, inverse(link_pose(root)) @ robot.pose @ pose)
+    parent, on_link = robot.namespace + frame_name(root), inverse(link_pose(root)) @ robot.pose @ pose
+    if parent != frame:
+        return StaticTransform(parent, frame, on_link)
+    if not is_same_pose(on_link, np.eye(4)):
+        raise LidarError(
+            f"{lidar.GetPath()} has the frame of the moving link {frame}, but does not lie in that frame, so its "
+            "points would be in the wrong place. Give it a frame of its own, as `lidar-profiles update --frame` does."
+        )
+    return None
 
 
 def merged_transforms(transforms: Iterable[StaticTransform]) -> list[StaticTransform]:

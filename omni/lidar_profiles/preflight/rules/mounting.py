@@ -9,7 +9,7 @@ from ...core.beams import Floats
 from ...core.rays import rays
 from ...prims.wording import shown
 from ...robot.body import BodyFinder
-from ...robot.links import left_behind_message, links_that_leave
+from ...robot.links import left_behind_message, links_that_leave, loose_link
 from ...robot.poses import sensor_frame
 from ...usd.transforms import up_axis, world_transform
 from ..rule import ERROR, STAGE_RULES, WARNING, Problem, rule
@@ -52,12 +52,16 @@ def _is_one_ray(lidar: Subject) -> bool:
 
 @rule("left-behind", WARNING, STAGE_RULES)
 def left_behind(survey: Survey) -> Iterator[Problem]:
-    """The lidar is in a robot that physics moves, but on none of its links, so it stays behind as the robot drives."""
+    """The lidar is in a robot that physics moves, but on none of its links, so it stays behind as the robot drives.
+    Or it is on a rigid body that no joint holds to the robot."""
     finder = BodyFinder(survey.stage)
     for lidar in survey.placed:
         if links := links_that_leave(finder, lidar.path):
             fix = f"Put it on one: `lidar-profiles update STAGE --lidar {lidar.path} --link {links[0]} -o OUT`."
             yield Problem("xformOpOrder", left_behind_message(lidar.path, links), fix, prim=lidar.prim)
+        elif link := loose_link(finder, lidar.path):
+            message = f"It is on {link}, a rigid body that no joint holds to the robot, so it may slide or fall off."
+            yield Problem("xformOpOrder", message, "Join that body to a link with a fixed joint.", prim=lidar.prim)
 
 
 @rule("scaled", ERROR, STAGE_RULES)
