@@ -169,3 +169,39 @@ def test_the_isaac_6_snippet_uses_names_that_isaac_sims_source_has(stage):
     for call, owner in (("Lidar", "Lidar"), ("LidarSensor", "SensorRuntime")):
         constructor = next(node for node in named[owner].body if getattr(node, "name", "") == "__init__")
         assert {each.arg for each in calls[call].keywords} <= {each.arg for each in constructor.args.kwonlyargs}
+
+
+@pytest.mark.parametrize("frame", ["WORLD", "CUSTOM"])
+def test_the_graph_is_refused_for_points_that_are_not_in_the_sensor_frame(stage, frame):
+    lidar = create_lidar(stage, "/Robot/Eye", "velodyne-vlp16")
+    lidar.GetAttribute("omni:sensor:Core:outputFrameOfReference").Set(frame)
+    with pytest.raises(LidarError, match="outputFrameOfReference"):
+        isaac_snippet(stage, "ros2")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "is_taken"),
+    [
+        ("", True),  # the node's default topic is scan
+        ('string inputs:topicName = "/scan"; string inputs:nodeNamespace = "left"', True),
+        ('string inputs:nodeNamespace = "left"', False),
+        ("bool inputs:enabled = 0", False),
+    ],
+)
+def test_a_topic_that_a_saved_graph_publishes_gets_no_second_stream(stage, inputs, is_taken):
+    stage.GetRootLayer().ImportFromString(f"""#usda 1.0
+        def OmniGraphNode "Product" {{
+            token node:type = "isaacsim.core.nodes.IsaacCreateRenderProduct"
+            rel inputs:cameraPrim = </Eye>
+        }}
+        def OmniGraphNode "Helper" {{
+            token node:type = "isaacsim.ros2.bridge.ROS2RtxLidarHelper"
+            token inputs:renderProductPath.connect = </Product.outputs:renderProductPath>
+            {inputs}
+        }}""")
+    create_lidar(stage, "/Eye", "hokuyo-ust10lx")
+    if is_taken:
+        with pytest.raises(LidarError, match="/Helper publishes /Eye on /scan already"):
+            isaac_snippet(stage, "ros2")
+    else:
+        assert graph_of(isaac_snippet(stage, "ros2")).values["Publish0.inputs:topicName"] == "/scan"

@@ -9,6 +9,7 @@ from pxr import Sdf, UsdGeom
 from omni.lidar_profiles import LidarError, check_stage, load_profile, open_stage, read_lidar, read_robot, read_robots
 from omni.lidar_profiles.api import convert_stage, find_lidars, isaac_snippet, set_ros_names
 from omni.lidar_profiles.api.robots import robot_stage
+from omni.lidar_profiles.cli import main
 from omni.lidar_profiles.core.rays import rays
 from tests.api.test_snippets import graph_of
 from tests.migration.test_robots import axis, joint, on, sdf, sensor, urdf
@@ -80,6 +81,15 @@ SCAN = "<output_type>sensor_msgs/LaserScan</output_type>"
 def test_topics_frames_and_types_are_those_that_gazebo_publishes(save, scan, more, expected):
     body = joint("base_link", "head", "0 0 1") + on("head", sensor(scan, more=more))
     assert published(robot_stage(save(urdf(body)))[0]) == [expected]
+
+
+def test_a_descriptions_lidar_can_become_a_real_sensor_at_once(save, tmp_path):
+    file, output = save(urdf(joint("base_link", "head", "0 0 1") + on("head", sensor()))), tmp_path / "real.usda"
+    assert main(["convert", str(file), "--replace", "laser=sick-tim781", "-o", str(output)]) == 0
+    stage = open_stage(output)
+    assert read_lidar(find_lidars(stage)[0]).recipe.sensor == "sick-tim781"
+    assert published(stage) == [("/scan", "head", "LaserScan")]
+    np.testing.assert_allclose(positions_m(stage), [(0, 0, 1)], atol=1e-6)
 
 
 def test_what_is_not_carried_over_is_listed(save):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from pxr import Sdf, Usd, UsdGeom
 
-from omni.lidar_profiles import LidarError, check_stage, read_lidar
+from omni.lidar_profiles import LidarError, check_stage, read_lidar, read_robot
 from omni.lidar_profiles.api import convert_stage, inspect_lidar, update_lidar
+from omni.lidar_profiles.cli import main
 from omni.lidar_profiles.core.rays import rays, wrap_deg
 from omni.lidar_profiles.preflight import fix_stage
 from omni.lidar_profiles.prims.raw import RawLidar
@@ -70,6 +71,28 @@ def test_a_planar_physx_lidar_in_an_asset_with_its_reader(write):
     scan = rays(read_lidar(stage.GetPrimAtPath("/Robot/Lidar")))
     np.testing.assert_allclose(wrap_deg(scan.azimuth_deg - np.arange(900) * 0.4), -90, atol=1e-3)
     assert not scan.elevation_deg.any() and found(stage) == {"physx-reader": "warning"}
+
+
+@pytest.mark.parametrize("replace", [None, {"Lidar": "hokuyo-ust10lx"}])
+@pytest.mark.parametrize(("frame_id", "frame"), [("laser", "laser"), ("base_link", "Lidar")])
+def test_a_physx_lidar_keeps_the_names_of_its_graph(write, frame_id, frame, replace):
+    stage = write(f"""
+        def Xform "Robot" {{ def Xform "base_link" {{ def Lidar "Lidar" {{ bool highLod = 0 }} }} }}
+        def OmniGraphNode "Read" {{
+            token node:type = "isaacsim.sensors.physx.IsaacReadLidarBeams"
+            custom rel inputs:lidarPrim = </Robot/base_link/Lidar>
+        }}
+        def OmniGraphNode "Publish" {{
+            token node:type = "isaacsim.ros2.bridge.ROS2PublishLaserScan"
+            float[] inputs:linearDepthData.connect = </Read.outputs:linearDepthData>
+            string inputs:frameId = "{frame_id}"
+            string inputs:nodeNamespace = "front"
+        }}""")
+    before = stage.GetRootLayer().ExportToString()
+    edit = convert_stage(stage, replace=replace)
+    assert [(lidar.frame, lidar.topic) for lidar in read_robot(stage).lidars] == [(frame, "/front/scan")]
+    edit.undo()
+    assert stage.GetRootLayer().ExportToString() == before
 
 
 @pytest.mark.parametrize(
@@ -242,3 +265,9 @@ def test_a_converted_lidar_sees_out_of_a_housing_that_physx_ignored(write):
     )
     convert_stage(stage)
     assert 0.06 < read_lidar(stage.GetPrimAtPath("/Robot/Lidar")).detector.range_offset_m < 0.08
+
+
+def test_robot_names_the_lidars_that_it_does_not_show(write, capsys):
+    stage = write('def Xform "Robot" { def Lidar "Old" {} }')
+    assert main(["robot", stage.GetRootLayer().realPath]) == 0
+    assert "/Robot/Old is a lidar, but no OmniLidar" in capsys.readouterr().out

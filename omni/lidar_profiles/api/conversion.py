@@ -1,7 +1,7 @@
 """What one lidar needs, to become what a conversion asks for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ..core.errors import LidarError
 from ..core.profile import ROTARY
 from ..prims.axes import needs_turn_for_scene, turn_for_scene
 from ..prims.detection import stage_runtime
+from ..prims.graphs import GraphPublisher
 from ..prims.legacy import CAMERA_TYPE, PHYSX_TYPE, legacy_config
 from ..prims.migrate import Translation, migrate, translate
 from ..prims.models import WPM_MODEL
@@ -27,7 +28,7 @@ from ..prims.wording import short_name, shown
 from ..usd.edits import KeepUndo, reversible
 from ..usd.lookup import LIDAR_TYPE, find_lidars
 from ..usd.missing import ancestors, missing_at
-from .foreign import Replacement, from_camera, from_physx, from_sensor, from_wpm
+from .foreign import Replacement, from_camera, from_physx, from_sensor, from_wpm, names_in_graph
 from .resolve import SensorArgument
 from .update import set_representation
 
@@ -46,6 +47,7 @@ class ConvertOptions:
     replace_stock: bool
     replace: Mapping[Sdf.Path, SensorArgument]
     aimed_at: Sequence[Sdf.Path]  # the targets of the stage's render products and graph nodes
+    publishers: Mapping[Sdf.Path, GraphPublisher]  # the first graph node that publishes each lidar
     earlier_runtime: Runtime | None = None  # of the last lidar that is to be replaced
 
 
@@ -72,11 +74,12 @@ def plan_for(prim: Usd.Prim, options: ConvertOptions) -> LidarConversion:
     sensor = next((options.replace[path] for path in (prim.GetPath(), *stocks) if path in options.replace), None)
     if not sensor and options.replace_stock and stock and stock.sensor and not _is_ours(prim):
         sensor = stock
-    if sensor:
-        runtime = _runtime_for_new(prim, stock, options)
-        return _replacing(from_sensor(prim, sensor, runtime, options.form, options.aimed_at), runtime)
-    if kind == PHYSX_TYPE:
-        return _replacing(from_physx(prim, options.form), _runtime_for_new(prim, stock, options))
+    if sensor or kind == PHYSX_TYPE:
+        runtime, form = _runtime_for_new(prim, stock, options), options.form
+        replacement = from_sensor(prim, sensor, runtime, form, options.aimed_at) if sensor else from_physx(prim, form)
+        if kind == PHYSX_TYPE and (publisher := options.publishers.get(prim.GetPath())):
+            replacement = replace(replacement, names=names_in_graph(prim, publisher))
+        return _replacing(replacement, runtime)
     if kind == CAMERA_TYPE:
         return _plan_for_camera(prim, stock, options)
     missing = RawLidar(prim).missing if kind == LIDAR_TYPE else missing_at(prim)

@@ -12,6 +12,7 @@ from pxr import Sdf, Usd
 from ..core.errors import LidarError
 from ..core.profile import FORM
 from ..core.wording import some_named
+from ..prims.graphs import GraphPublisher, publisher_of
 from ..prims.legacy import physx_reader_targets
 from ..prims.products import targets, variables
 from ..prims.raw import RawLidar
@@ -66,7 +67,9 @@ def convert_stage(
         )
     converter = _Converter(stage)
     replacements = {converter.lidar_named(name): sensor for name, sensor in (replace or {}).items()}
-    options = ConvertOptions(form, target, source, legacy_profiles, replace_stock, replacements, converter.aimed_at)
+    options = ConvertOptions(
+        form, target, source, legacy_profiles, replace_stock, replacements, converter.aimed_at, converter.publishers
+    )
     return converter.plan(options, mounts).apply()
 
 
@@ -75,6 +78,7 @@ class _Converter:
 
     def __init__(self, stage: Usd.Stage) -> None:
         self.aimed_at: list[Sdf.Path] = []  # by render products and graph nodes
+        self.publishers: dict[Sdf.Path, GraphPublisher] = {}  # by lidar
         self._stage = stage
         self._lidars: list[Sdf.Path] = []
         self._products: dict[Sdf.Path, list[Sdf.Path]] = defaultdict(list)  # by the prim that they are aimed at
@@ -153,6 +157,8 @@ class _Converter:
                 self.aimed_at.append(camera)
         elif type_name == "OmniGraphNode":
             self.aimed_at += targets(prim, "inputs:cameraPrim")
+            if publisher := publisher_of(prim):
+                self.publishers.setdefault(publisher.lidar, publisher)
             for lidar in physx_reader_targets(prim):
                 self._readers[lidar.GetPath()].append(path)
         elif is_any_lidar(prim):

@@ -14,24 +14,29 @@ from ..preflight import require_sound
 from ..prims.attributes import OTHER, OUTPUT, SENSOR
 from ..prims.axes import turn_axes
 from ..prims.encode import AttributeValues
+from ..prims.graphs import GraphPublisher, is_node
 from ..prims.legacy import legacy_config, physx_values
 from ..prims.migrate import carried_settings
 from ..prims.models import WPM, WPM_MODEL
 from ..prims.products import define
 from ..prims.raw import RawLidar, unread_error
 from ..prims.replace import become_lidar, former_attributes
+from ..prims.ros_names import RosNames, frame_name, write_ros_names
 from ..prims.runtimes import Axes, Runtime
 from ..prims.stock import StockLidar, drop_missing_assets, stock_lidar, stock_named
 from ..prims.wording import short_name, shown
 from ..prims.wpm import read_wpm, wpm_notes
+from ..robot.body import BASE_NAMES
 from ..robot.housing import LidarPlace
+from ..robot.robot import robot_of
 from ..robot.surroundings import Surroundings
 from ..sensors import Spec, build_profile, catalog_spec
 from ..usd.lookup import LIDAR_TYPE
-from ..usd.missing import missing_at, stage_prims
+from ..usd.missing import ancestors, missing_at, stage_prims
 from .mount import frame_rise_m, moved_transform, read_mount, write_transform
 from .range_offset import cleared
 from .resolve import SensorArgument, import_sensor, resolve_sensor
+from .ros_names import with_names
 from .update import update_lidar
 
 _ISAAC_AXES: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -50,6 +55,7 @@ class Replacement:
     settings: AttributeValues = field(default_factory=dict)
     inner: Sdf.Path | None = None  # where the lidar goes, if the prim only holds it
     sink_m: float = 0.0  # how far the prim goes down, so that its scan plane stays in place
+    names: RosNames | None = None  # those under which a graph published the former lidar
 
     def apply(self, prim: Usd.Prim, runtime: Runtime, products: Sequence[Usd.Prim]) -> list[str]:
         stage, path, notes = prim.GetStage(), self.inner or prim.GetPath(), list(self.notes)
@@ -61,6 +67,9 @@ class Replacement:
                 define(stage, step, "Xform")
         notes += become_lidar(stage.GetPrimAtPath(path), self.profile, runtime, self.former, self.settings, products)
         notes += turn_axes(stage.GetPrimAtPath(path), self.axes, runtime)
+        if self.names:
+            write_ros_names(stage.GetPrimAtPath(path), self.names)
+            notes.append(f"It keeps its graph's names: {', '.join(filter(None, self.names[:2]))}.")
         if self.sink_m:
             lidar = stage.GetPrimAtPath(path)
             mount = read_mount(lidar).lowered(self.sink_m)
@@ -87,6 +96,18 @@ def from_physx(prim: Usd.Prim, form: str | None) -> Replacement:
     notes: list[str] = []
     profile = build_profile(physx_spec(prim.GetName(), physx_values(prim), notes), {"form": form})
     return Replacement(profile, ["The PhysX lidar became an OmniLidar.", *notes], former_attributes(prim))
+
+
+def names_in_graph(lidar: Usd.Prim, publisher: GraphPublisher) -> RosNames | None:
+    """The frame and the topic of a PhysX lidar, whose graph will publish nothing once the lidar is replaced."""
+    # These links carry the robot, so their frames cannot be moved to where the lidar is.
+    carriers = (*BASE_NAMES, robot_of(lidar).base_frame, *map(frame_name, list(ancestors(lidar))[1:]))
+    frame = "" if publisher.frame in carriers else publisher.frame
+    message = "PointCloud2" if is_node(publisher.node, "PublishPointCloud") else ""
+    try:
+        return with_names(RosNames(message=message), frame, publisher.topic) if frame or publisher.topic else None
+    except LidarError:  # ROS refuses such a name too, so nothing was published under it
+        return None
 
 
 def from_camera(camera: Usd.Prim, folder: str | Path | None, form: str | None) -> Replacement | None:

@@ -13,6 +13,7 @@ from ..preflight.context import Context
 from ..preflight.rules.consumers import misbinned_rays
 from ..preflight.subject import Subject
 from ..prims.attributes import KIT107
+from ..prims.graphs import graph_publishers, require_free_topic
 from ..prims.ros_names import clock_nodes
 from ..prims.versions import PUBLISHES_SLICES
 from ..robot.body import BodyFinder
@@ -74,14 +75,20 @@ og.Controller.edit(
 def ros_graph_snippet(lidars: Sequence[Usd.Prim], context: Context, *, with_clock: bool) -> str:
     """A stage that publishes the clock already keeps its own, and the stamps follow that one."""
     stage, rows, transforms, notes = lidars[0].GetStage(), [], list[StaticTransform | None](), []
-    finder = BodyFinder(stage)
+    finder, publishers = BodyFinder(stage), graph_publishers(stage)
     for lidar in lidars:
         robot = robot_of(lidar, finder)
         sensor = robot.sensor(lidar)
-        if sensor.frame_pose is None:
+        if sensor.frame_pose is None or sensor.topic is None:
             raise LidarError(sensor.problem)
-        frame, is_scan = sensor.frame, sensor.message_type == LASER_SCAN
-        if is_scan and misbinned_rays(Subject(lidar, context)):
+        require_free_topic(publishers, sensor.topic)
+        frame, is_scan, subject = sensor.frame, sensor.message_type == LASER_SCAN, Subject(lidar, context)
+        if subject["output_frame"] != "SENSOR":
+            raise LidarError(
+                f"{sensor.prim} gives its points in the frame {subject['output_frame']}, and Isaac Sim's graph would "
+                f"publish them as if they were in {frame}. Set its outputFrameOfReference to SENSOR."
+            )
+        if is_scan and misbinned_rays(subject):
             raise LidarError(
                 f"Isaac Sim's LaserScan would lose rays of {sensor.prim}, whose solid-state field is not centred on "
                 '+X. Convert it with `form="rotary"`, or publish it with `use="ros2-driver"`.'

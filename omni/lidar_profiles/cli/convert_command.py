@@ -47,22 +47,30 @@ def convert(args: Namespace) -> None:
 
     replace = assignments(args.replace, "--replace", "PRIM=SENSOR, such as /Robot/Lidar=velodyne-vlp16")
     options = {name: getattr(args, name) for name in ("source", "legacy_profiles", "sensors_from", "robot")}
-    options |= {"replace_stock": args.replace_stock, "replace": replace}
+    options |= {"replace_stock": args.replace_stock}
     xacro_args = assignments([word.replace(":=", "=", 1) for word in args.xacro_args], "--xacro-arg", "NAME=VALUE")
     if not is_robot_description(args.stage):
         stage = open_stage(args.stage)
         notes = list(
             convert_stage(
-                stage, form=args.form, target=args.target, xacro_args=xacro_args, packages=args.packages, **options
+                stage,
+                form=args.form,
+                target=args.target,
+                xacro_args=xacro_args,
+                packages=args.packages,
+                replace=replace,
+                **options,
             ).notes
         )
     elif any(options.values()):
         raise LidarError(
-            f"{args.stage} is a robot description, which takes only --as, --target, --xacro-arg and --packages; "
-            "give a USD stage."
+            f"{args.stage} is a robot description, which takes only --as, --target, --replace, --xacro-arg and "
+            "--packages; give a USD stage."
         )
     else:
         stage, notes = robot_stage(args.stage, args.target, args.form, xacro_args, args.packages)
+        if replace:
+            notes += convert_stage(stage, form=args.form, replace=replace).notes
     done = write_stage(stage, args)
     print_messages(notes)
     print(done)

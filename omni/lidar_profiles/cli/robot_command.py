@@ -21,20 +21,30 @@ def register(commands: Any) -> None:
 
 def robot(args: Namespace) -> None:
     """Show a stage's robots: their links, and each sensor's place, frame and topic."""
+    from ..prims.variant_lidars import is_any_lidar
     from ..robot import read_robot, read_robots
+    from ..usd.lookup import find_lidars
+    from ..usd.missing import stage_prims
+    from ..usd.stages import open_stage
 
-    robots = [read_robot(args.stage, body=args.body)] if args.body else read_robots(args.stage)
+    stage = open_stage(args.stage)
+    robots = [read_robot(stage, body=args.body)] if args.body else read_robots(stage)
     if args.json:
         print(json.dumps({"robots": [each.as_json() for each in robots]}, indent=2))
         return
     if not robots:
-        print("The stage has no lidar, and nothing in it is plainly a robot. Name the robot with --body.")
+        print("The stage has no OmniLidar, and nothing in it is plainly a robot. Name the robot with --body.")
     for number, each in enumerate(robots):
         print("\n" * bool(number) + _heading(each))
         sensors = [*each.lidars, *each.cameras, *each.imus]
         if sensors:
             print_table([("SENSOR", "FRAME", "TOPIC", "X, Y, Z (M)", "ROLL, PITCH, YAW (°)"), *map(_row, sensors)])
         print_notes(filter(None, [each.question, *(sensor.problem for sensor in sensors)]))
+    print_notes(
+        f"{prim.GetPath()} is a lidar, but no OmniLidar. `lidar-profiles check` says how to convert it."
+        for prim in stage_prims(stage.GetPseudoRoot())
+        if is_any_lidar(prim) and not find_lidars(stage, prim.GetPath())
+    )
 
 
 def _heading(robot: "Robot") -> str:

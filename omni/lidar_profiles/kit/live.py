@@ -12,6 +12,7 @@ from pxr import Sdf, Usd
 from ..core.errors import LidarError
 from ..preflight.context import MOTION_BVH
 from ..prims.attributes import KIT107
+from ..prims.graphs import graph_publishers
 from ..prims.ros_names import clock_nodes
 from ..robot.body import BodyFinder
 from ..usd.lookup import find_lidars
@@ -90,9 +91,11 @@ def start_robot(stage: Usd.Stage, *, clock: bool = True, tf: bool = True, motion
     if not (lidars := find_lidars(stage)):
         raise LidarError("The stage has no lidar to publish; add one first.")
     stop_publishing()
-    finder = BodyFinder(stage)
+    finder, graphs = BodyFinder(stage), graph_publishers(stage)
     try:
-        topics = [start_publishing(lidar, motion_bvh=motion_bvh, tf=tf, finder=finder) for lidar in lidars]
+        topics = [
+            start_publishing(lidar, motion_bvh=motion_bvh, tf=tf, finder=finder, graphs=graphs) for lidar in lidars
+        ]
     except BaseException:
         stop_publishing()
         raise

@@ -1,5 +1,6 @@
 """Several lidars from one ROS 2 node, with their static transforms and the clock."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pxr import Sdf, Usd
@@ -7,6 +8,7 @@ from pxr import Sdf, Usd
 from ..core.errors import LidarError
 from ..core.poses import places_of
 from ..formats import ros_messages
+from ..prims.graphs import GraphPublisher, graph_publishers, require_free_topic
 from ..robot.body import BodyFinder
 from ..robot.robot import robot_of
 from ..robot.tf import StaticTransform, lidar_transform, merged_transforms
@@ -28,9 +30,18 @@ class RobotPublisher:
         self._tf = self._node.create_publisher(tf_class, ros_messages.STATIC_TF_TOPIC, latched)
 
     def add(
-        self, lidar: Usd.Prim, *, tf: bool = True, finder: BodyFinder | None = None, **options: Any
+        self,
+        lidar: Usd.Prim,
+        *,
+        tf: bool = True,
+        finder: BodyFinder | None = None,
+        graphs: Sequence[GraphPublisher] | None = None,
+        **options: Any,
     ) -> BufferPublisher:
-        """Start a lidar's topic and, with `tf`, its frame's transform. The options are `BufferPublisher`'s."""
+        """Start a lidar's topic and, with `tf`, its frame's transform. The options are `BufferPublisher`'s.
+
+        Give `finder` and the stage's `graphs` to share them among its lidars.
+        """
         path, robot = lidar.GetPath(), robot_of(lidar, finder)
         self.remove(path)
         added = BufferPublisher(lidar, **{"node": self._node, "clock": self.clock, "robot": robot, **options})
@@ -38,6 +49,7 @@ class RobotPublisher:
             topic, sensor = added.publisher.topic, added.sensor
             for other in (other for other, each in self.lidars.items() if each.publisher.topic == topic):
                 raise LidarError(f"{other} is published on {topic} already; give {path} another `topic=`.")
+            require_free_topic(graph_publishers(lidar.GetStage()) if graphs is None else graphs, topic)
             if tf:
                 if sensor.frame_pose is None:
                     raise LidarError(sensor.problem)

@@ -1,16 +1,15 @@
 """Saved OmniGraph nodes that publish to ROS."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from pxr import Sdf, Usd
 
+from ...prims.graphs import RTX_HELPER, is_node, node_input, rendered_prims
 from ...prims.legacy import legacy_config
-from ...prims.products import PRODUCT_INPUT, targets
+from ...prims.products import PRODUCT_INPUT
 from ...prims.ros_names import frame_name
 from ...prims.versions import LASER_SCAN_IGNORES_WINDOW, PUBLISHES_SLICES
-from ...usd.lookup import find_prim
 from ...usd.missing import missing_for, stage_prims
 from ...usd.shapes import SHAPES
 from ...usd.transforms import world_transform
@@ -24,33 +23,13 @@ from .mounting import sensor_axes
 _LINK_TYPES = ("Xform", "", "Mesh", *SHAPES)
 
 
-def _input(node: Usd.Prim, name: str, default: Any = None) -> Any:
-    """The saved value; None if another node supplies it at run time."""
-    attribute = node.GetAttribute(name)
-    if attribute and attribute.GetConnections():
-        return None
-    return default if not attribute or attribute.Get() is None else attribute.Get()
-
-
 def _helpers(survey: Survey, kind: str) -> Iterator[tuple[Usd.Prim, list[Sdf.Path] | None]]:
     """Nodes of this kind, each with the prims that it renders; None where that is decided at run time."""
-    for node in survey.prims["OmniGraphNode"]:
-        if not str(_input(node, "node:type")).endswith(kind):
-            continue
-        source = node.GetAttribute(PRODUCT_INPUT)
-        if source and (connections := source.GetConnections()):
-            maker = survey.stage.GetPrimAtPath(connections[0].GetPrimPath())
-            cameras = targets(maker, "inputs:cameraPrim") if maker else []
-            is_static = not maker or str(_input(maker, "node:type")).endswith("CreateRenderProduct")
-            yield node, cameras if is_static and not any(path.IsPropertyPath() for path in cameras) else None
-            continue
-        prim = find_prim(survey.stage, _input(node, PRODUCT_INPUT, ""))
-        # A path with no prim names a product that a script makes at run time.
-        yield node, targets(prim, "camera") if prim else None
+    return ((node, rendered_prims(node)) for node in survey.prims["OmniGraphNode"] if is_node(node, kind))
 
 
 def _published(survey: Survey) -> Iterator[tuple[Usd.Prim, Subject]]:
-    for node, cameras in _helpers(survey, "RtxLidarHelper"):
+    for node, cameras in _helpers(survey, RTX_HELPER):
         if cameras and (lidar := survey.lidars.get(cameras[0])) in survey.known:
             yield node, lidar
 
@@ -64,7 +43,7 @@ def _may_be_unread(survey: Survey, path: Sdf.Path) -> bool:
 @rule("ros-source", ERROR, STAGE_RULES)
 def ros_source(survey: Survey) -> Iterator[Problem]:
     """A lidar helper's render product is not aimed at an OmniLidar, or a camera helper's is."""
-    for node, cameras in _helpers(survey, "RtxLidarHelper"):
+    for node, cameras in _helpers(survey, RTX_HELPER):
         prim = survey.stage.GetPrimAtPath(cameras[0]) if cameras else None
         if cameras is None or _may_be_unread(survey, cameras[0] if cameras else node.GetPath()):
             continue
@@ -86,7 +65,7 @@ def ros_laser_scan(survey: Survey) -> Iterator[Problem]:
     """A LaserScan is published from a lidar that is not planar, or whose solid-state field is lopsided. For a rotary
     lidar with a window it is a note: Isaac Sim 6.0 always reports 360°."""
     for node, lidar in _published(survey):
-        if _input(node, "inputs:type", "laser_scan") != "laser_scan":
+        if node_input(node, "inputs:type", "laser_scan") != "laser_scan":
             continue
         if not lidar.is_planar:
             message = (
@@ -111,10 +90,12 @@ def ros_slices(survey: Survey) -> Iterator[Problem]:
     """On Isaac Sim 5, a spinning lidar's cloud is published without fullScan, so each message holds one sector. Where
     frames are skipped, sectors are lost; otherwise it is a note."""
     for node, lidar in _published(survey) if survey.context.has(PUBLISHES_SLICES) else ():
-        is_sliced = _input(node, "inputs:type") == "point_cloud" and _input(node, "inputs:fullScan", False) is False
+        is_sliced = (
+            node_input(node, "inputs:type") == "point_cloud" and node_input(node, "inputs:fullScan", False) is False
+        )
         if is_sliced and lidar.is_rotary and not lidar["instant"]:
             message = f"fullScan is off, so each message holds only the sector that {lidar.path} swept in one frame."
-            if skipped := _input(node, "inputs:frameSkipCount", 0):
+            if skipped := node_input(node, "inputs:frameSkipCount", 0):
                 message += f" With frameSkipCount {skipped}, that can be the same sector in every message."
             fix = "Turn on Publish Full Scan (inputs:fullScan)."
             yield Problem("inputs:fullScan", message, fix, None, WARNING if skipped else NOTE, node)
@@ -123,7 +104,7 @@ def ros_slices(survey: Survey) -> Iterator[Problem]:
 @rule("ros-frame", WARNING, STAGE_RULES, evidence=Evidence.REPORTED)
 def ros_frame(survey: Survey) -> Iterator[Problem]:
     """Points in the sensor's frame are published under the name of a link that is turned another way."""
-    published = [(node, lidar, _input(node, "inputs:frameId")) for node, lidar in _published(survey)]
+    published = [(node, lidar, node_input(node, "inputs:frameId")) for node, lidar in _published(survey)]
     names = {frame_id for _, _, frame_id in published}
     candidates = survey.all_prims() if names else ()
     links = [prim for prim in candidates if prim.GetTypeName() in _LINK_TYPES and frame_name(prim) in names]
@@ -151,7 +132,7 @@ def ros_world_frame(survey: Survey) -> Iterator[Problem]:
     for node, lidar in _published(survey):
         if lidar["output_frame"] != "WORLD":
             continue
-        frame_id, robot = _input(node, "inputs:frameId"), survey.stage.GetPrimAtPath(survey.robot_path(lidar))
+        frame_id, robot = node_input(node, "inputs:frameId"), survey.stage.GetPrimAtPath(survey.robot_path(lidar))
         if any(frame_name(prim) == frame_id for prim in (lidar.prim, *stage_prims(robot))):
             message = (
                 f"{lidar.path} gives world coordinates, and frameId is {frame_id!r}, which moves with it. "
