@@ -1,5 +1,6 @@
 """The main job on robots that others made, and scanning while a simulation runs."""
 
+import gc
 import os
 import runpy
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from pxr import Usd, UsdGeom
+import pytest
+from pxr import Sdf, Usd, UsdGeom
 
 POINTS = "/LidarProfilesPreview"
 
@@ -118,3 +120,20 @@ def scanning_during_play(kit):
     assert is_refused()
     timeline.stop()
     assert not is_refused()
+
+
+def a_closed_stage_is_let_go(kit):
+    """USD would otherwise open the file again with the edits that the user discarded."""
+    kit.enable_with_menus()
+    room = str(kit.folder / "data/examples/room.usda")
+    kit.open_stage(room)
+    kit.open_panel()
+    kit.select("/World/Robot")
+    kit.click("create")
+    kit.run_job("preview")
+    kit.click("tab:Data")
+    kit.new_stage()
+    import_module("omni.kit.undo").clear_stack()  # the undo steps belong to the application
+    kit.frames()
+    gc.collect()
+    assert not Sdf.Layer.Find(room)

@@ -129,6 +129,7 @@ def test_end_to_end_then_restart_with_the_copied_flags(play, tmp_path):
         "file_scenarios.browse_and_import",
         "file_scenarios.writing_harms_no_file",
         "robot_scenarios.scanning_during_play",
+        "robot_scenarios.a_closed_stage_is_let_go",
     ],
 )
 def test_scenario_passes_with_no_error_logged(play, scenario):

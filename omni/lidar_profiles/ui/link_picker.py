@@ -31,11 +31,11 @@ class LinkPicker(View):
         self._identifier, self._tooltip = identifier, tooltip
         self._chosen, self._on_choose = chosen, on_choose
         self._links: dict[str, str] | None = None  # while the list is open
-        self._stage = state.watch.stage
+        self._stage_number = state.watch.stage_number
 
     def key(self) -> object:
-        if self._stage != self.state.watch.stage:
-            self._stage, self._links = self.state.watch.stage, None
+        if self._stage_number != self.state.watch.stage_number:
+            self._stage_number, self._links = self.state.watch.stage_number, None
         return self._links, self._chosen()
 
     def build(self) -> None:

@@ -18,6 +18,7 @@ class StageWatch:
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.stage: Usd.Stage | None = None
+        self.stage_number = 0  # views keep this, because holding a closed stage would keep its unsaved edits alive
         self.revision = 0  # changes that can matter to a lidar's profile
         self.restructures = 0  # those of them in which prims came or went
         self.lidar_moves = 0  # changes to a lidar's own transform
@@ -39,6 +40,7 @@ class StageWatch:
             self._listener.Revoke()
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._hear, stage) if stage else None
         self.stage, self._unsearched = stage, {_ROOT}
+        self.stage_number += 1
         self.revision += 1
         self.restructures += 1
         self.scenery_edits += 1
