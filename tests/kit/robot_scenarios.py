@@ -95,11 +95,17 @@ def scanning_during_play(kit):
     timeline = import_module("omni.timeline").get_timeline_interface()
     settings = import_module("carb.settings").get_settings()
 
+    library = import_module("omni.lidar_profiles")
+    scanner, of_a_copy = library.Scanner(stage), library.Scanner(Usd.Stage.Open(stage.Flatten()))
+
     def is_refused():
         kit.run_job("preview")
         if not kit.sees("message"):
-            assert kit.sees("preview:picture")
+            assert kit.sees("preview:picture") and scanner.prepare()
             return False
+        with pytest.raises(library.LidarError, match="Press Stop"):
+            scanner.scan()
+        assert of_a_copy.prepare()
         assert "Press Stop" in kit.text("message")
         kit.click("message:close")
         kit.run_job("capture:start", "capture")

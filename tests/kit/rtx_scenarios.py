@@ -3,6 +3,7 @@
 import json
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -146,3 +147,17 @@ def whole_robot(kit):
     assert not live.published_topics()
     listener.destroy_node()
     rclpy.shutdown()
+
+
+def motion_bvh_counts_as_it_was_at_launch(kit):
+    """A request takes effect only after a restart, so the scans of this run have no skew."""
+    _, lidar = saved_room_with_lidar(kit)
+    import_module("omni.kit.commands").execute("SetLidarMotionBvh", enabled=True)
+    for starter, publisher in (
+        ("live.start_publishing", "live.RobotPublisher"),
+        ("packets.start_streaming", "streaming.rtx.BufferStreamer"),
+    ):
+        module, function = starter.split(".")
+        with patch(f"omni.lidar_profiles.{publisher}") as made:
+            getattr(import_module(f"omni.lidar_profiles.kit.{module}"), function)(lidar)
+        assert [call.kwargs["motion_bvh"] for call in made.mock_calls if "motion_bvh" in call.kwargs] == [False]

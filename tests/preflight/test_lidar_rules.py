@@ -220,6 +220,13 @@ def test_state_rules(stage, foreign_lidar, author, found):
     assert stuck == {None: "warning", "6.0.1": "warning", "6.1": "note"}
 
 
+def test_a_livox_that_would_repeat_its_first_scan_is_a_warning_until_the_driver_is_on(stage, found):
+    create_lidar(stage, "/Livox", load_profile("livox-mid70", stored_scans=2))
+    driven = {"/exts/omni.lidar_profiles/driveStates": True}
+    assert found(stage, isaac="6.0.1")["states-stuck"] == "warning"
+    assert found(stage, isaac="6.0.1", settings=driven)["states-stuck"] == found(stage)["states-stuck"] == "note"
+
+
 def test_arrays_over_the_budget_are_an_error(stage, foreign_lidar, found):
     count = 330_000  # four arrays of four bytes: 5.04 MiB
     foreign_lidar.GetAttribute(CORE + "numberOfEmitters").Set(count)

@@ -15,11 +15,12 @@ from pxr import Usd
 
 from ..core.errors import LidarError
 from ..install import Installer
+from ..preflight.context import DRIVE_STATES
 from ..ui.host import FileBrowser, MotionBvh
+from ..usd import physics
 from ..verify import Verification
-from . import libraries, live, packets, physics, settings
+from . import libraries, live, packets, settings
 from .dialogs import Dialogs, optional_extension
-from .play_driver import DRIVE_STATES
 from .self_check import run_self_check
 from .viewport import FieldOverlay, active_window
 
@@ -140,9 +141,6 @@ class KitHost:
     def is_playing(self) -> bool:
         return physics.is_playing()
 
-    def has_stale_poses(self) -> bool:
-        return physics.has_stale_poses()
-
     def installer(self) -> Installer:
         return self._installer
 
@@ -175,7 +173,7 @@ class KitRtx:
         return packets.streamer_of(path)
 
     def start_streaming(self, lidar: Usd.Prim, to: str) -> "PacketStreamer":
-        return packets.start_streaming(lidar, motion_bvh=settings.motion_bvh().enabled_at_launch, to=to)
+        return packets.start_streaming(lidar, to=to)
 
     def stop_streaming(self, path: str) -> None:
         packets.stop_streaming(path)
@@ -184,7 +182,7 @@ class KitRtx:
         return live.published_topics()
 
     def start_robot(self, stage: Usd.Stage) -> Sequence[str]:
-        return live.start_robot(stage, motion_bvh=settings.motion_bvh().enabled_at_launch)
+        return live.start_robot(stage)
 
     def stop_publishing(self) -> None:
         live.stop_publishing()

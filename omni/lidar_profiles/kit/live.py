@@ -5,12 +5,10 @@ from importlib import import_module
 from typing import Any
 
 import carb.eventdispatcher
-import carb.settings
 import omni.kit.app
 from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
-from ..preflight.context import MOTION_BVH
 from ..prims.attributes import KIT107
 from ..prims.graphs import graph_publishers
 from ..prims.ros_names import clock_nodes
@@ -67,12 +65,12 @@ def start_publishing(lidar: Usd.Prim, *, motion_bvh: bool | None = None, **optio
     """Publish the lidar as its driver would, and its static transform, until `stop_publishing`. Returns the topic.
 
     The options are `live.LidarPublisher`'s, and `tf=False` leaves out the transform. `motion_bvh` says whether the
-    application was launched with it, by default from its setting.
+    application was launched with it, which by default the extension finds out.
     """
     global _session
     stop_publishing(path := lidar.GetPath())
     if motion_bvh is None:
-        motion_bvh = bool(carb.settings.get_settings().get(MOTION_BVH))
+        motion_bvh = settings.motion_bvh().enabled_at_launch
     session = _session = _session or _Session()
     try:
         publisher = session.robot.add(lidar, motion_bvh=motion_bvh, **options)

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import carb.settings
 from pxr import Sdf, Usd
 
-from ..preflight.context import MOTION_BVH
+from . import settings
 from .rtx import watch_buffers
 
 if TYPE_CHECKING:
@@ -19,14 +18,14 @@ _running: dict[Sdf.Path, tuple["BufferStreamer", Callable[[], None]]] = {}
 def start_streaming(lidar: Usd.Prim, *, motion_bvh: bool | None = None, **options: Any) -> "PacketStreamer":
     """Send the lidar's packets until `stop_streaming`.
 
-    The options are `PacketStreamer`'s. `motion_bvh` says whether the application was launched with it, by default from
-    its setting.
+    The options are `PacketStreamer`'s. `motion_bvh` says whether the application was launched with it, which by
+    default the extension finds out.
     """
     from ..streaming.rtx import BufferStreamer
 
     stop_streaming(lidar.GetPath())
     if motion_bvh is None:
-        motion_bvh = bool(carb.settings.get_settings().get(MOTION_BVH))
+        motion_bvh = settings.motion_bvh().enabled_at_launch
     beside = [buffers.streamer for buffers, _ in _running.values()]
     buffers = BufferStreamer(lidar, motion_bvh=motion_bvh, beside=beside, **options)
     try:

@@ -10,9 +10,8 @@ import omni.kit.app
 import omni.usd
 
 from ..api.state_driver import StateDriver
+from ..preflight.context import DRIVE_STATES
 from . import settings
-
-DRIVE_STATES = "/exts/omni.lidar_profiles/driveStates"
 
 
 class PlayDriver:

@@ -6,7 +6,7 @@ from typing import Any
 
 import carb.settings
 
-from ..preflight.context import GPU_BUFFERS, MULTI_GPU, STABLE_IDS, target_of
+from ..preflight.context import DRIVE_STATES, GPU_BUFFERS, MULTI_GPU, STABLE_IDS, target_of
 from ..prims.runtimes import running_runtime, runtime_for
 from ..ui.host import MOTION_BVH_ENABLED, MotionBvh
 
@@ -34,7 +34,8 @@ def target() -> str | None:
 
 def preflight_options(named_target: str | None = None) -> dict[str, Any]:
     """What preflight should know of this app. Motion BVH counts as it was at launch."""
-    current = {path: carb.settings.get_settings().get(path) for path in (STABLE_IDS, GPU_BUFFERS, MULTI_GPU)}
+    paths = (STABLE_IDS, GPU_BUFFERS, MULTI_GPU, DRIVE_STATES)
+    current = {path: carb.settings.get_settings().get(path) for path in paths}
     isaac, chosen = _isaac_version(), named_target or target()
     if isaac and chosen and runtime_for(chosen).id != target_of(isaac):
         isaac = None  # the stage is meant for another application
@@ -58,6 +59,7 @@ def remember_launch_settings() -> None:
 
 
 def motion_bvh() -> MotionBvh:
+    remember_launch_settings()  # a script may publish without enabling the extension
     return MotionBvh(requested=_read_motion_bvh(), at_launch=_read_motion_bvh(_AT_LAUNCH))
 
 

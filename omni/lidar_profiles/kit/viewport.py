@@ -10,8 +10,8 @@ from pxr import UsdGeom
 
 from ..ui.host import FieldDrawing
 from ..ui.view3d.scene_api import draw_lines, scene_api
+from ..usd.physics import has_stale_poses
 from ..usd.transforms import usd_matrix, world_transform
-from . import physics
 
 _FRAME = "omni.lidar_profiles.field"
 
@@ -63,7 +63,7 @@ class FieldOverlay:
         """In every frame, because the robot may move."""
         viewport, local = self._window.viewport_api, self._drawing.dragged_transform
         prim = viewport and viewport.stage and viewport.stage.GetPrimAtPath(self._drawing.path)
-        self._transform.visible = bool(prim) and not physics.has_stale_poses()
+        self._transform.visible = bool(prim) and not has_stale_poses(prim.GetStage())
         if not self._transform.visible:
             return
         time = viewport.time

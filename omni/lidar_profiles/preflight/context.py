@@ -17,6 +17,7 @@ MOTION_BVH = "/renderer/raytracingMotion/enabled"
 STABLE_IDS = "/rtx-transient/stableIds/enabled"
 GPU_BUFFERS = "/app/sensors/nv/lidar/outputBufferOnGPU"
 MULTI_GPU = "/renderer/multiGpu/enabled"
+DRIVE_STATES = "/exts/omni.lidar_profiles/driveStates"
 
 _VERSION = re.compile(r"\d+(\.\d+){0,2}(?!\d)")
 

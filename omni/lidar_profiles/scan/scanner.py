@@ -17,6 +17,7 @@ from ..engine.launcher import Launcher, OutputFrame, ScanStep
 from ..engine.motion import MovingBodies
 from ..engine.pattern import scan_duration_s
 from ..usd.lookup import PrimArgument, choose_lidar
+from ..usd.physics import require_true_poses
 from ..usd.stages import StageArgument, as_stage
 from .arguments import MOTION, SEED, checked_noise, checked_time
 from .instances import Instance
@@ -145,6 +146,8 @@ class Scanner:
         index = checked_scan_number(index)
         if not isinstance(velocity, Velocity | None):
             raise LidarError(f"The velocity is {velocity!r}; give Velocity(linear_m_s, angular_rad_s).")
+        if not self.scene.body_count:  # with bodies, the caller gives the poses
+            require_true_poses(self.scene.stage)
         self.update()
         scene, track, (start_s, span_s) = self.scene, self._track, self._times_s(index)
         interval = scene.interval(start_s, 0 if velocity else span_s)

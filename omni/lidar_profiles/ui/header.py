@@ -91,7 +91,7 @@ class _LidarList(View):
                 self._build_row(path)
             if not paths:
                 has_stage = self.state.watch.stage
-                text = "No lidars yet. Choose a sensor and press Create." if has_stage else "No stage is open."
+                text = "No OmniLidar yet. Choose a sensor and press Create." if has_stage else "No stage is open."
                 with ui.HStack(height=ROW_HEIGHT):
                     ui.Spacer(width=6)
                     widgets.label(text, "dim", identifier="lidars:empty")

@@ -148,9 +148,6 @@ class Host(Protocol):
     def is_playing(self) -> bool:
         """From Play to Stop."""
 
-    def has_stale_poses(self) -> bool:
-        """Whether things are moving without USD knowing it."""
-
     def installer(self) -> Installer | None:
         """None where users run pip themselves."""
 

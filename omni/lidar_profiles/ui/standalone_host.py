@@ -123,9 +123,6 @@ class StandaloneHost:
     def is_playing(self) -> bool:
         return False
 
-    def has_stale_poses(self) -> bool:
-        return False
-
     def installer(self) -> None:
         return None
 

@@ -21,6 +21,7 @@ from ..prims.detection import detect_runtime
 from ..prims.runtimes import Runtime, runtime_for
 from ..robot.mount import Mount
 from ..sensors import Spec, build_profile, catalog, catalog_spec, merge_parameters
+from ..usd.physics import require_true_poses
 from .host import Host
 from .stage_watch import StageWatch
 
@@ -28,10 +29,6 @@ _PATH = re.compile(r"(?<![\w/.:])(?:/[A-Za-z_]\w*){3,}")
 _Section = TypeVar("_Section")
 FIRST_SENSOR = "blickfeld-cube1"
 NO_STAGE = "No stage is open. Open or create one first."
-STALE_POSES = (
-    "During Play, physics keeps its poses in Fabric, and USD still has those from before Play. A scan would show "
-    "things where they no longer are. Press Stop first."
-)
 
 
 @dataclass(frozen=True)
@@ -187,8 +184,7 @@ class State:
         return stage
 
     def require_true_poses(self) -> None:
-        if self.host.has_stale_poses():
-            raise LidarError(STALE_POSES)
+        require_true_poses(self.require_stage())
 
     def runtime(self) -> Runtime:
         """The host's, or else that of the stage's lidars."""

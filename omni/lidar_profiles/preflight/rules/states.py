@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...prims.read import points_per_turn
 from ...prims.versions import CYCLES_TEN_STATES, HOLDS_FORTY_SCANS, STATES_STICK
-from ..context import Context
+from ..context import DRIVE_STATES, Context
 from ..findings import Evidence
 from ..rule import NOTE, WARNING, Problem, rule
 from ..subject import Subject
@@ -41,11 +41,13 @@ def unreached_states(lidar: Subject) -> Iterator[Problem]:
 @rule("states-stuck", WARNING, evidence=Evidence.NVIDIA)
 def states_stuck(lidar: Subject) -> Iterator[Problem]:
     """Solid-state states do not advance on Isaac Sim 6.0.1 (reproduced by NVIDIA), and Isaac Sim 5.0 cycled only about
-    ten. It is a note for a catalog sensor, and on other versions but 6.2."""
+    ten. It is a note on other versions but 6.2, and while the Play driver is on. For a catalog sensor, it is a warning
+    only on 6.0.1."""
     count, context = len(lidar.states), lidar.context
     if not lidar.is_rotary and count > 1 and not context.has(HOLDS_FORTY_SCANS):
         fix = "Check that two successive scans differ. For a catalog sensor, the panel's Drive in Play is a way round."
-        severity = WARNING if _sticks(count, context) and not lidar.is_declared() else NOTE
+        is_stuck = context.has(STATES_STICK) if lidar.is_declared() else _sticks(count, context)
+        severity = WARNING if is_stuck and not context.settings.get(DRIVE_STATES) else NOTE
         yield Problem("", states_delivered(count, lidar["state_step"], context), fix, severity=severity)
 
 
