@@ -235,3 +235,14 @@ def test_the_datasheet_case(shared, workshop):
     distances_m = np.arange(2.5, 4, 0.01)
     assert distances_m[objects.points_at(0, distances_m) >= 5].max() + 0.02 - 0.15 == pytest.approx(3.1, abs=0.03)
     assert 2.5 < objects.reach.to_m < 3.1
+
+
+def test_a_pocket_of_the_outline_is_no_reach_for_a_lidar_that_looks_one_way(workshop):
+    """So near to the outline, the leg has room only between the two prongs, where the lidar sees it."""
+    workshop.box("/World/Robot/Body", (0, 0, 0.05), (0.4, 0.4, 0.1))
+    for name, left_m in (("Left", 0.18), ("Right", -0.18)):
+        workshop.box(f"/World/Robot/{name}", (0.4, left_m, 0.05), (0.4, 0.04, 0.1))
+    workshop.mount(workshop.spinning([0], 1800, window_deg=(-90, 90)), (0, 0, 0.15))
+    coverage = find_coverage(workshop.stage, need=Need("leg", points=1))
+    assert coverage.objects.points_at(0, 0.01) > 0 and coverage.objects.points_at(180, 0.1) == 0
+    assert coverage.objects.reach is None

@@ -18,7 +18,7 @@ _LOSSES = {
     "no source": Limits.SOURCED,
 }
 _SENTENCES = {
-    "hidden": "is hidden by {prim}",
+    "hidden": "cannot see it behind {prim}",
     "too near": "has it inside the near range",
     "too dark": "is not rated to see so dark an object there",
     "no source": "has no source for its range on so dark an object",

@@ -127,6 +127,8 @@ def _swept(sight: SightLines, reflectance: float) -> Any:
     own = sight.direction @ sight.pose[:3, :3]
     first = np.radians(sight.field.azimuth_deg[0] - 1e-3)
     order = np.argsort((np.arctan2(own[:, 1], own[:, 0]) - first) % (2 * np.pi))
+    if np.ptp(sight.field.azimuth_deg) >= 360:
+        order = np.append(order, order[0])
     rated_m = furthest_m(sight.detector, reflectance * sight.power, sight.region)
     end_m = np.minimum.reduce([sight.stop_m, sight.floor_m, sight.far_m, rated_m])
     near_m, far_m = (

@@ -85,6 +85,8 @@ def find_reach(
         """The runs of rings that are not missed, the longest first."""
         ends = np.flatnonzero(np.diff(~is_missed, prepend=False, append=False)).reshape(-1, 2).tolist()
         ends.sort(key=lambda pair: (edges_m[pair[0]] + size_m) / (edges_m[pair[1]] + size_m))
+        # Nearer than its own radius, the object has room only in the outline's pockets, and those make no reach.
+        ends = [pair for pair in ends if edges_m[pair[1]] > obstacle.inner_radius_m]
         return [slice(*pair) for pair in ends if has_room[slice(*pair)].any()]
 
     def longest() -> list[slice]:
