@@ -160,6 +160,14 @@ def test_a_long_livox_table_is_fitted_and_runs_on_past_its_end(write):
     assert np.abs(ours.azimuth_deg - theirs.azimuth_deg - 3).max() < 0.01
 
 
+@pytest.mark.parametrize(("sign", "kind"), [(1, "prisms-roi"), (-1, "frames")])
+def test_a_long_hap_table_runs_on_past_its_end_only_if_it_is_the_models_pattern(write, sign, kind):
+    scans = [rays(load_profile("livox-hap"), scan) for scan in range(3)]
+    angles = np.concatenate([np.column_stack([sign * scan.azimuth_deg, scan.elevation_deg]) for scan in scans])
+    np.save(stream := io.BytesIO(), np.radians(angles).astype("f4"))
+    assert import_sensor(write(stream.getvalue()), like="livox-hap").spec.kind == kind
+
+
 def test_every_format_gives_the_same_rays_through_its_spec(write, samples, tmp_path, assert_same_rays, capsys):
     for name in samples.keys() - {"yaml"}:
         file, spec = write(samples[name], "calibration"), tmp_path / "unit.toml"

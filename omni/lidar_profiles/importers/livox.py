@@ -10,12 +10,13 @@ import numpy as np
 
 from ..core.beams import Floats
 from ..core.errors import LidarError, check_size
+from ..core.profile import Profile
 from ..core.provenance import Confidence, Provenance
-from ..core.rays import directions_at
+from ..core.rays import directions_at, rays, wrap_deg
 from ..core.wording import counted
 from ..formats.table import Table
-from ..sensors import Spec, Value, catalog
-from ..sensors.kinds import LISTED, PRISMS, kind_parameters
+from ..sensors import Spec, Value, build_profile, catalog
+from ..sensors.kinds import LISTED, PRISMS, PRISMS_WITH_ROI, kind_parameters
 from ..sensors.spec import FOURIER_COLUMNS
 from .beam_table import DEGREES
 from .source import MAX_FILE_BYTES
@@ -26,6 +27,7 @@ WORST_FIT_DEG = 0.2
 
 _SOURCE = "Imported Livox scan table"
 _FITTED_SHOTS = 3000  # for each laser, and as many again to measure the error
+_COMPARED_SHOTS, _SLIPPED_SHOTS = 1000, 300
 # The lowest and highest elevation tell the models apart.
 _FIELDS_DEG = {
     "livox-mid360": (-7.2, 52.2),
@@ -118,6 +120,13 @@ def livox_spec(shots: ShotTable, like: Spec | None, notes: list[str]) -> Spec:
                 values["shot_rate_hz"] = _value(shot_rate_hz, "The table's times.")
             return replace(named, values={**model.values, **values}, table="derived")
         notes.append(f"That model's Fourier terms miss it by {error_deg:.2f}° rms, so it is listed shot by shot.")
+    if len(shots.azimuth_deg) > MAX_LISTED_SHOTS and model.kind == PRISMS_WITH_ROI.id and not shots.shot_rate_hz:
+        if (error_deg := _miss_deg(shots, build_profile(model))) <= WORST_FIT_DEG:
+            notes.append(
+                f"Its shots follow that model's own pattern, to {error_deg:.3f}° rms, so that pattern is used."
+            )
+            return named
+        notes.append(f"That model's pattern misses it by {error_deg:.2f}° rms, so it is listed shot by shot.")
     figures = {name: entry for name, entry in model.values.items() if name in kind_parameters(LISTED.id)}
     rate = figures.get("rate_hz") or _value(10.0, "Livox's drivers publish ten scans a second by default.")
     # Another rate would stretch the listed times, where the real unit keeps its point rate.
@@ -148,6 +157,21 @@ def _fit(shots: ShotTable, shot_rate_hz: float, lasers: int, frequency_hz: Float
         errors.append(np.arctan2(sine, (fitted * direction[1::2]).sum(axis=1)))
         rows.append(np.column_stack([np.full(len(frequency_hz), laser), frequency_hz, *np.split(amplitude, 2)]))
     return np.vstack(rows), float(np.degrees(np.sqrt(np.mean(np.concatenate(errors) ** 2))))
+
+
+def _miss_deg(shots: ShotTable, profile: Profile) -> float:
+    """The rms angle from a profile's shots to the table's, in the first scan and in one near the end.
+
+    Where two clocks fire, the scans share or skip a few shots, so each is compared with the nearest of several rows.
+    """
+    per_scan, misses_deg = len(rays(profile)), []
+    for scan in (0, max(len(shots.azimuth_deg) // per_scan - 2, 0)):
+        fired, shot = rays(profile, scan), np.arange(0, per_scan, per_scan // _COMPARED_SHOTS + 1)
+        rows = scan * per_scan + shot[:, None] + np.arange(-_SLIPPED_SHOTS, _SLIPPED_SHOTS + 1)
+        aside_deg = wrap_deg(shots.azimuth_deg.take(rows, mode="clip") - fired.azimuth_deg[shot, None])
+        above_deg = shots.elevation_deg.take(rows, mode="clip") - fired.elevation_deg[shot, None]
+        misses_deg.append(np.hypot(aside_deg, above_deg).min(axis=1))
+    return float(np.sqrt(np.mean(np.square(misses_deg))))
 
 
 def _listed(shots: ShotTable, shot_rate_hz: float, lasers: int, rate_hz: float, notes: list[str]) -> dict[str, Value]:
