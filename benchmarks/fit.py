@@ -125,6 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captures", type=Path)
     parser.add_argument("--times", type=int, default=40, help="how often the long recording repeats the real one")
+    parser.add_argument("--sensors", default="", help="only the rows whose names start with this, such as OS")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", choices=("decode", "fit"), help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -134,6 +135,8 @@ def main():
     print(f"| Fit / decode, ms | Repeated {args.times} times | As recorded | As recorded, new process |")
     print("|---|---|---|---|")
     for name, file in RECORDINGS.items():
+        if not name.startswith(args.sensors):
+            continue
         with tempfile.TemporaryDirectory() as folder:
             path = args.captures / file
             long = lengthen(path, Path(folder), args.times)

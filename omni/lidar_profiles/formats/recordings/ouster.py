@@ -40,16 +40,15 @@ def read_ouster_pcap(source: RecordingSource, notes: ReadingNotes, facts: Record
     sensor, size = _sensor_info(facts), source.path.stat().st_size
     pcap = require("ouster.sdk.pcap", "calibrate").PcapPacketSource(str(source.path), sensor_info=[sensor])
 
-    def payloads() -> Iterator[bytes]:
-        lidar_packet, done_bytes = require("ouster.sdk.core", "calibrate").LidarPacket, 0
-        for _, packet in pcap:
-            if isinstance(packet, lidar_packet):
-                done_bytes += len(data := packet.buf.tobytes())
-                source.progress(min(done_bytes / size, 1))
-                yield data
+    def packets() -> Iterator[Any]:
+        lidar_packet = require("ouster.sdk.core", "calibrate").LidarPacket
+        for number, packet in enumerate(packet for _, packet in pcap if isinstance(packet, lidar_packet)):
+            if not number % 256:
+                source.progress(min(number * len(packet.buf) / size, 1))
+            yield packet
 
     try:
-        yield from read_ouster_packets(notes, facts, payloads())
+        yield from _outlines(notes, facts, sensor, packets())
     finally:
         pcap.close()
 
@@ -61,29 +60,34 @@ def _sensor_info(facts: RecordingFacts) -> Any:
     return core.SensorInfo(facts.sender.metadata)
 
 
-def _frames(notes: ReadingNotes, sensor: Any, payloads: Iterator[bytes]) -> Iterator[Any]:
-    """The SDK counts a frame's packets, so each must reach it once and with its own frame's."""
-    core = require("ouster.sdk.core", "calibrate")
+def read_ouster_packets(notes: ReadingNotes, facts: RecordingFacts, payloads: Iterator[bytes]) -> Scans:
+    core, sensor = require("ouster.sdk.core", "calibrate"), _sensor_info(facts)
     layout = core.PacketFormat(sensor)
+
+    def packets() -> Iterator[Any]:
+        for data in payloads:
+            if len(data) - layout.lidar_packet_size in (0, 1):  # an old ROS driver adds a byte
+                packet = core.LidarPacket(layout)
+                packet.buf[:] = np.frombuffer(data, np.uint8, layout.lidar_packet_size)
+                yield packet
+
+    return _outlines(notes, facts, sensor, packets())
+
+
+def _frames(notes: ReadingNotes, packets: Iterator[Any]) -> Iterator[list[Any]]:
+    """Each frame's packets. The SDK counts them, so each must reach it once and with its own frame's."""
     pending: dict[int, dict[bytes, Any]] = {}
     done: deque[int] = deque(maxlen=2 * _OPEN_FRAMES)
 
-    def close() -> Any:
+    def close() -> list[Any]:
         done.append(number := next(iter(pending)))
-        frame, batcher = core.LidarFrame(sensor), core.FrameBatcher(sensor)
-        for packet in pending.pop(number).values():
-            batcher.batch(packet, frame)
-        return frame
+        return list(pending.pop(number).values())
 
-    for data in payloads:
-        if len(data) - layout.lidar_packet_size not in (0, 1):  # an old ROS driver adds a byte
+    for packet in packets:
+        if (number := packet.frame_id()) in done:
             continue
-        packet = core.LidarPacket(layout)
-        packet.buf[:] = np.frombuffer(data, np.uint8, layout.lidar_packet_size)
         packet.host_timestamp = 1  # the SDK takes 0 for a packet that it has not had
-        if (number := layout.frame_id(packet.buf)) in done:
-            continue
-        if (start := data[:_PACKET_KEY_BYTES]) in pending.setdefault(number, {}):
+        if (start := packet.buf[:_PACKET_KEY_BYTES].tobytes()) in pending.setdefault(number, {}):
             notes.add("Some packets are in the recording twice; each was read once.")
         pending[number][start] = packet
         if len(pending) > _OPEN_FRAMES:
@@ -92,32 +96,41 @@ def _frames(notes: ReadingNotes, sensor: Any, payloads: Iterator[bytes]) -> Iter
         yield close()
 
 
-def read_ouster_packets(notes: ReadingNotes, facts: RecordingFacts, payloads: Iterator[bytes]) -> Scans:
+def _outlines(notes: ReadingNotes, facts: RecordingFacts, sensor: Any, packets: Iterator[Any]) -> Scans:
     """Each frame as an outline, because most of a long recording's frames are only counted and timed."""
-    sensor = _sensor_info(facts)
-    to_points = require("ouster.sdk.core", "calibrate").XYZLutFloat(sensor, use_extrinsics=False)
+    core = require("ouster.sdk.core", "calibrate")
+    to_points, fields = core.XYZLutFloat(sensor, use_extrinsics=False), core.get_field_types(sensor)
+
+    def batched(frame_packets: list[Any], name: str) -> Any:
+        """A frame with only this field, as the others would take longer to unpack than it does."""
+        frame = core.LidarFrame(sensor, [field for field in fields if field.name == name])
+        batch = core.FrameBatcher(sensor).batch
+        for packet in frame_packets:
+            batch(packet, frame)
+        return frame
+
+    def decode(frame_packets: list[Any], ranges: Any, times_ns: Any, stamp_s: float) -> Scan:
+        hit, frame = np.flatnonzero(ranges), batched(frame_packets, "REFLECTIVITY")
+        x, y, z = to_points(ranges).reshape(-1, 3).take(hit, axis=0).T
+        time_ns = np.tile(times_ns.astype(np.float64), len(ranges))[hit]
+        channel = np.repeat(np.arange(len(ranges)), np.count_nonzero(ranges, axis=1))
+        intensity = frame.field("REFLECTIVITY").ravel()[hit] if frame.has_field("REFLECTIVITY") else None
+        return Scan(x, y, z, time_ns, channel, intensity, stamp_s)
+
     first, last = sensor.format.column_window
     columns, is_read = (last - first) % sensor.w + 1, False
-    for frame in _frames(notes, sensor, payloads):
+    for frame_packets in _frames(notes, packets):
+        frame = batched(frame_packets, "RANGE")
         times_ns, is_valid = frame.timestamp.astype(np.int64), frame.status & 1 > 0
-        if is_valid.any():
-            is_valid &= np.abs(times_ns - np.median(times_ns[is_valid])) < _LONGEST_FRAME_NS
+        if len(valid_ns := np.sort(times_ns[is_valid])):
+            is_valid &= np.abs(times_ns - valid_ns[len(valid_ns) // 2]) < _LONGEST_FRAME_NS
         if is_valid.sum() < _WHOLE_ENOUGH * columns:
             notes.cut_off()
             continue
         ranges, is_read = frame.field("RANGE") * is_valid, True
         first_ns, nowhere = times_ns[is_valid].min(), np.broadcast_to(np.nan, int(np.count_nonzero(ranges)))
         stamp_s, own_facts = int(first_ns) / 1e9, replace(facts, shows_start=bool(is_valid[0]))
-        decode = partial(_decode, frame, to_points, ranges, times_ns - first_ns, stamp_s)
-        yield Scan(nowhere, nowhere, nowhere, stamp_s=stamp_s, facts=own_facts, decode=decode)
+        points = partial(decode, frame_packets, ranges, times_ns - first_ns, stamp_s)
+        yield Scan(nowhere, nowhere, nowhere, stamp_s=stamp_s, facts=own_facts, decode=points)
     if not is_read:
         raise LidarError("It holds no whole frame of the Ouster that the metadata describes; check that they match.")
-
-
-def _decode(frame: Any, to_points: Any, ranges: Any, times_ns: Any, stamp_s: float) -> Scan:
-    hit = np.flatnonzero(ranges)
-    x, y, z = to_points(ranges).reshape(-1, 3).take(hit, axis=0).T
-    time_ns = np.tile(times_ns.astype(np.float64), len(ranges))[hit]
-    channel = np.repeat(np.arange(len(ranges)), np.count_nonzero(ranges, axis=1))
-    intensity = frame.field("REFLECTIVITY").ravel()[hit] if frame.has_field("REFLECTIVITY") else None
-    return Scan(x, y, z, time_ns, channel, intensity, stamp_s)
