@@ -136,6 +136,33 @@ def test_a_decoder_that_misplaces_one_firing_of_each_packet_hides_no_step(write,
     assert build_profile(fit_recording(path).spec).rotation.points_per_turn == pytest.approx(1800, rel=0.003)
 
 
+def cropped_hdl64e(rate_hz):
+    """As KITTI's scans are once they are cut to the camera's view: two blocks of lasers, ring after ring from +X."""
+    counts = np.rint(np.arange(round(1e9 / 48_000 / rate_hz)) * 360e-9 * 48_000 * rate_hz / 0.09)
+    azimuth = np.radians(0.09 * counts)
+    azimuth = azimuth[np.cos(azimuth) > np.cos(np.radians(40))]
+    slope = np.tan(np.radians(np.append(np.linspace(2, -8.5, 32), np.linspace(-9, -15.5, 14))))[:, None]
+    up_m = np.repeat([0.2, 0.12], [32, 14])[:, None]
+    wall_m = np.array([4, 30, 6, 14, 4.4, 50])[(np.degrees(azimuth) // 7).astype(int) % 6] * (1 + np.sin(azimuth) / 9)
+    level_m = np.minimum(wall_m, np.where(slope < 0, (1.73 + up_m) / -slope, np.inf))
+    points = np.array([level_m * np.cos(azimuth), level_m * np.sin(azimuth), up_m + level_m * slope]).reshape(3, -1)
+    return dict(zip("xyz", points.round(3).astype("<f4"), strict=True))
+
+
+@pytest.mark.parametrize("rate_hz", [9.65, 20])
+def test_two_blocks_of_lasers_and_a_coarse_encoder(write, rate_hz):
+    profile = build_profile(fit_recording(write.ply(cropped_hdl64e(rate_hz))).spec)
+    assert len(profile.states[0]) == 46
+    assert profile.rotation.points_per_turn == pytest.approx(1e9 / 48_000 / rate_hz, rel=0.005)
+
+
+def test_two_blocks_of_lasers_in_no_order_are_not_split_into_more_rings(write):
+    fields = cropped_hdl64e(10)
+    order = np.random.default_rng(0).permutation(len(fields["x"]))
+    with pytest.raises(LidarError, match="share no lens"):
+        fit_recording(write.ply({name: column[order] for name, column in fields.items()}))
+
+
 @pytest.mark.parametrize(
     "saved",
     [

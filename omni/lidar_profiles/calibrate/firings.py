@@ -14,6 +14,7 @@ from .rings import ring_means
 
 _USUAL_ORIGIN_M = 0.05
 _ECHO_STEPS = 0.05  # a smaller gap is between two echoes of one firing
+_SAME_GAP = 0.08  # of a step
 _RING_KEY_DEG = 1e4  # more than any ring's azimuths span
 
 
@@ -56,10 +57,13 @@ def evened_gaps(gaps: Floats, least: float = 0) -> Floats:
 
     Gaps up to `least` may lie between two echoes, and do not count towards the usual gap.
     """
-    usual = float(np.median(gaps[gaps > least]))
-    is_in_run, is_short = evens_out(gaps / usual), (gaps > _ECHO_STEPS * usual) & (gaps < 0.8 * usual)
-    is_misplaced = is_short.sum() >= limits.FEWEST_GAPS and is_in_run[is_short].mean() > limits.RING_SHARE
-    return np.where(is_in_run, usual, gaps) if is_misplaced else gaps
+    ordered = np.sort(gaps[gaps > least])  # for one ring, this is several times quicker than np.median
+    usual = float(ordered[len(ordered) // 2])
+    is_short = (gaps > _ECHO_STEPS * usual) & (gaps < 0.8 * usual)
+    if np.count_nonzero(is_short) < limits.FEWEST_GAPS:
+        return gaps
+    is_in_run = evens_out(gaps / usual)
+    return np.where(is_in_run, usual, gaps) if is_in_run[is_short].mean() > limits.RING_SHARE else gaps
 
 
 def measure_steps(scan: Scan, rings: int) -> Steps:
@@ -89,7 +93,22 @@ def measure_steps(scan: Scan, rings: int) -> Steps:
         weight = deg_per_m[is_used]
         moment, size = (np.bincount(ring[this][is_used], weight * term, rings) for term in (miss_deg[is_used], weight))
         left_m = left_m + moment / (size + (step_deg / _USUAL_ORIGIN_M) ** 2 / 25)
-    return Steps(float(step_deg), left_m)
+    return Steps(_unrounded_deg(gaps_deg) or float(step_deg), left_m)
+
+
+def _unrounded_deg(gaps_deg: Floats) -> float | None:
+    """The mean step, if an encoder's coarse counts have rounded the azimuths, as an HDL-64E's 0.09° do.
+
+    Most gaps then have one size, and single gaps between them are one count shorter or longer.
+    """
+    gaps_deg = gaps_deg[gaps_deg > limits.SAME_FIRING_DEG]
+    sizes = gaps_deg / np.median(gaps_deg)
+    is_usual = np.abs(sizes - 1) < _SAME_GAP
+    is_single = np.pad(is_usual[:-2] & ~is_usual[1:-1] & is_usual[2:], 1) & (np.abs(sizes - 1) < 0.5 + _SAME_GAP)
+    if is_usual.mean() < 0.5 or is_single.mean() < limits.ROUNDED_SHARE:
+        return None
+    is_other = np.abs(sizes - np.quantile(sizes[is_single], 0.5, method="lower")) < _SAME_GAP
+    return float(gaps_deg[is_usual | is_other].mean()) if is_other[is_single].mean() > limits.RING_SHARE else None
 
 
 def _mean_miss_deg(miss_deg: Floats, steps: Floats, step_deg: float) -> float:

@@ -33,6 +33,7 @@ ANGLE_ERROR_DEG = 0.004
 SAME_FIRING_DEG = 0.03
 TOGETHER_NS = 100  # lasers that fire this close fire together
 OFF_STEP = 0.3  # of a step: a gap that is further from a whole number of steps lies between two firings
+ROUNDED_SHARE = 0.02  # of the gaps, that must be off by one count to show that an encoder rounds the azimuths
 LONGEST_GAP = 8  # in steps; across a longer one, the count of firings is uncertain
 FAR_OUT_DEG = 15  # from the turn, where a point's time is wrong
 TIMELY_SHARE = 0.8  # of the points, that must not be far out

@@ -12,7 +12,7 @@ from ..formats.recordings.scans import Scan
 from ..importers.calibration import MAX_CHANNELS
 from . import limits
 from .no_fit import NoFit, TooFew
-from .rings import draw_sample, fit_cones
+from .rings import Sample, draw_sample, fit_cones, ring_means
 
 _SEARCH_POINTS = 2500
 _LENS_UNIT_M = 0.02 / 256
@@ -47,10 +47,21 @@ def _by_elevation(scans: list[Scan], fullest: Scan, within_deg: float) -> list[S
         labelled.append(replace(scan, channel=ring_of_band[band])[beyond_deg < within_deg])
     # Seen from the wrong place, one laser's near and far returns would count as several rings.
     rings = int(ring_of_band.max()) + 1
-    cones, _ = fit_cones(draw_sample([labelled[scans.index(fullest)]], rings, 60 * rings), rings)
-    if np.mean(np.abs(cones.origin_m - (up_m - ahead_m * cones.mean)) > limits.ONE_LENS_M) > 0.1:
+    if not _share_a_lens(draw_sample([labelled[scans.index(fullest)]], rings, 60 * rings), rings, ahead_m, up_m):
         raise NoFit("its points have no channel, and its lasers share no lens from which their rings would show")
     return labelled
+
+
+def _share_a_lens(sample: Sample, rings: int, ahead_m: float, up_m: float) -> bool:
+    cones, _ = fit_cones(sample, rings)
+    lens_m = up_m - ahead_m * cones.mean
+    # A piece of a ring is too short to settle its origin, but it is much sharper from there than from a wrong lens.
+    seen_deg = np.degrees(np.arctan2(sample.z_m - up_m, sample.level_m - ahead_m))
+    (mean_deg,) = ring_means(sample.ring, rings, seen_deg)
+    blur_deg = np.sqrt(ring_means(sample.ring, rings, (seen_deg - mean_deg[sample.ring]) ** 2)[0])
+    is_piece = (np.abs(cones.likely_m - lens_m) > limits.OFF_LENS_M) & (cones.likely_m != 0)
+    is_piece &= blur_deg > limits.CLEARLY_BETTER * cones.residual + limits.ANGLE_ERROR_DEG
+    return bool(np.mean((np.abs(cones.origin_m - lens_m) > limits.ONE_LENS_M) | is_piece) <= 0.1)
 
 
 def _by_order(scan: Scan) -> Scan | None:
@@ -63,15 +74,23 @@ def _by_order(scan: Scan) -> Scan | None:
     # A step far backwards is a long stretch without returns, and a short one comes from the laser's origin.
     turned_deg = sign * azimuth_deg[0] + np.append(0, np.cumsum((sign * steps_deg + 20) % 360 - 20))
     turns = [np.floor((turned_deg - seam_deg) / 360).astype(np.int64) for seam_deg in (0, 180)]
-    turn = max(turns, key=lambda turn: np.abs(np.diff(elevation_deg))[np.diff(turn) != 0].sum())
-    turn -= turn.min()
+    turns = [turn - turn.min() for turn in turns]
+    if max(turn.max() for turn in turns) >= MAX_CHANNELS:
+        return None
+    turn = min(turns, key=lambda turn: _cone_miss_deg(replace(scan, channel=turn)))
     count = np.bincount(turn)
-    if not 2 < len(count) <= MAX_CHANNELS or count.min() < limits.FEWEST_RING_POINTS:
+    if len(count) < 3 or count.min() < limits.FEWEST_RING_POINTS:
         return None
     middles_deg = np.array([np.median(elevation_deg[turn == number]) for number in range(len(count))])
     if np.median(np.diff(np.sort(middles_deg))) < limits.RING_GAP_DEG:  # one laser's turns
         return None
     return replace(scan, channel=np.argsort(np.argsort(middles_deg))[turn])
+
+
+def _cone_miss_deg(scan: Scan) -> float:
+    """With the wrong seam, each ring holds a half of two lasers' turns, and lies on no cone."""
+    rings = int(scan.channel.max()) + 1
+    return float(fit_cones(draw_sample([scan], rings, 60 * rings), rings)[0].residual.mean())
 
 
 def _lens_m(scan: Scan) -> tuple[float, float]:
