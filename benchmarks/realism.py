@@ -52,7 +52,8 @@ def topic_of(file):
 
 
 def patches_of(file):
-    return recorded_patches(read_excerpt(open_with_catalog(file, topic=topic_of(file))))
+    sensor = next(sensor for name, sensor in RECORDINGS.items() if file.match(name))
+    return recorded_patches(read_excerpt(open_with_catalog(file, topic=topic_of(file))), load_profile(sensor))
 
 
 def simulated_irregularities(file, sensor, scans=4):

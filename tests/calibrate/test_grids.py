@@ -38,7 +38,26 @@ def test_a_cropped_flash_cloud_is_accepted_and_keeps_its_field(tmp_path):
     fitted = fit_recording(path, "hesai-ft120")
     assert size(fitted) == [160, 120, 100, 75, 10]
     assert any(line.startswith("vertical_fov_deg stays") for line in fitted.unseen)
-    assert any("flash or MEMS" in note for note in fit_recording(path).notes)
+    with pytest.raises(LidarError, match="give `like=` for the field"):
+        fit_recording(path)
+
+
+def test_a_dense_flash_cloud_is_no_part_of_a_turn(tmp_path):
+    assert size(fit_recording(record(tmp_path, *grid(160, 120, 0.625)))) == [160, 120, 100, 75, 10]
+
+
+def test_a_known_spinning_lidars_crop_is_no_flash_cloud(tmp_path):
+    azimuth_deg, elevation_deg = np.meshgrid(0.18 * np.arange(-300, 301), np.arange(-16, 16))  # an XT32's
+    fitted = fit_recording(record(tmp_path, azimuth_deg.ravel(), elevation_deg.ravel()))
+    assert fitted.spec.kind == "rotary" and fitted.spec.values["points_per_turn"].value == 2000
+
+
+def test_an_unknown_dense_grid_needs_to_be_told_its_kind(tmp_path):
+    path = record(tmp_path, *grid(90, 50, 0.77))
+    with pytest.raises(LidarError, match=r"flash or MEMS .* Say which with `like=`"):
+        fit_recording(path)
+    assert fit_recording(path, "custom").spec.kind == "rotary"
+    assert size(fit_recording(path, "hesai-ft120")) == [90, 50, 69.3, 38.5, 10]
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,8 @@ def test_sparse_scans(cast, write, sensor, points):
     for number in (0, 4):
         fields, stamp_s = scans[number]
         scans[number] = only(fields, np.linspace(len(fields["x"]) - 1, 0, points, dtype=int)), stamp_s
-    assert_fits(write.rtx(scans), sensor, truth)
+    assert_fits(path := write.rtx(scans), sensor, truth)
+    assert any(note.endswith("were left out: 1 of 5.") for note in fit_recording(path, sensor).notes)
 
 
 def with_losses(cast, profile, numbers):
@@ -89,12 +90,14 @@ def test_another_rate_is_not_taken_for_lost_scans(cast, write, recorded_hz, expe
     assert compare_recording(path, load_profile("livox-mid70", rate_hz=expected_hz)).causes == ["wrong rate"]
 
 
-def test_a_sensor_that_pauses_shows_only_uneven_losses(cast, write):
+def test_a_sensor_that_pauses_shows_even_losses_by_its_slowest_rate(cast, write):
     truth = load_profile("hesai-at128", horizontal_fov_deg=10)
     assert compare_recording(write.rtx(with_losses(cast, truth, (0, 2, 5))), truth).accepted
     halved = write.rtx(with_losses(cast, truth, (0, 2, 4)), name="halved")
-    for result in (compare_recording(halved, truth), fit_recording(halved, catalog_spec("hesai-at128"))):
-        assert any("If only every nth scan was recorded" in note for note in result.notes)
+    compared, fitted = compare_recording(halved, truth), fit_recording(halved, catalog_spec("hesai-at128"))
+    assert compared.accepted and fitted.spec.values["rate_hz"].value == pytest.approx(10)
+    assert all(any("1 scan in 2" in note for note in result.notes) for result in (compared, fitted))
+    assert any("If only every nth scan was recorded" in note for note in fit_recording(halved).notes)
 
 
 @pytest.mark.parametrize(("sensor", "is_open"), [("hesai-pandar128", False), ("hesai-ot128", True)])

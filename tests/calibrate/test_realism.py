@@ -81,6 +81,26 @@ def test_laser_offsets_second_echoes_and_order_add_nothing():
     assert patches.lost.sum() < 0.002 * patches.shots.sum()
 
 
+def test_several_turns_in_one_file_lose_no_shots(write):
+    """A clock fires the lasers, so each turn's firings lie 0.41 of a step beside the last one's."""
+    turns = [hall("velodyne-vlp16", lambda _: 0.005, (6, 4), index=number) for number in range(4)]
+    flat = np.concatenate(
+        [(scan.x + 1j * scan.y) * np.exp(-1j * np.radians(0.0816 * n)) for n, scan in enumerate(turns)]
+    )
+    time_ns = np.concatenate([scan.time_ns + n * (1e8 + 0.41 * 55_296) for n, scan in enumerate(turns)])
+    others = {name: np.concatenate([getattr(scan, name) for scan in turns]) for name in ("z", "channel")}
+    np.savez(path := write.folder / "turns.npz", x=flat.real, y=flat.imag, time_ns=time_ns, **others)
+    detector = build_profile(fit_recording(path, "velodyne-vlp16").spec).detector
+    assert detector.lost_share < 1e-4 and detector.range_noise_m == pytest.approx(0.005, rel=0.1)
+
+
+@pytest.mark.parametrize("lost", [0, 0.02])
+def test_coordinates_in_centimetres_lose_no_shots(lost):
+    scan = hall("hesai-xt32", lambda _: 0.01, (6, 4), lost)
+    patches = find_patches([replace(scan, x=scan.x.round(2), y=scan.y.round(2), z=scan.z.round(2))])
+    assert measure_irregularities(patches).lost_share == pytest.approx(lost, abs=0.004)
+
+
 def irregular_hall(index, offsets_m, gains):
     """With 10% of intensity scatter, ranges in steps of 4 mm, and 0.5% of the returns lost."""
     scan = hall("velodyne-vlp32c", lambda _: 0.006, (7, 5), lost=0.005, index=index)

@@ -13,12 +13,15 @@ from ..core.errors import LidarError, blaming
 from ..core.forms import in_form
 from ..core.parameter import Parameter
 from ..core.profile import ROTARY, Profile
+from ..core.provenance import CORE_DEFAULT
 from ..core.rays import rays
 from ..formats.recordings.scans import Progress
+from ..sensors import Value
 from . import limits
 from .compare_shots import compare_prisms, compare_shots
 from .compare_spinning import compare_spinning
 from .comparison import Comparison, Criterion
+from .draft import default_values
 from .excerpt import Excerpt, open_with_catalog, read_excerpt
 from .grid import compare_grid, is_grid
 from .lissajous import fit_lissajous
@@ -27,6 +30,7 @@ from .patches import recorded_patches
 from .prisms import measure_prisms
 from .realism import measure_realism
 from .sweeps import measure_sweep
+from .thinning import with_all_scans
 
 if TYPE_CHECKING:
     from ..api.resolve import SensorArgument
@@ -49,15 +53,24 @@ def compare_recording(
 
     profile, tolerance_deg = load_profile(sensor), _TOLERANCE.parse(tolerance_deg)
     recording = open_with_catalog(path, topic=topic, calibration=calibration, front_deg=front_deg, progress=progress)
-    excerpt = read_excerpt(recording)
+    rate = _rate_with_limits(profile)
+    excerpt = with_all_scans(read_excerpt(recording), rate)
     with blaming(path), np.errstate(all="ignore"):
-        pattern = compare_pattern(excerpt, profile, tolerance_deg)
+        pattern = compare_pattern(excerpt, profile, rate, tolerance_deg)
     notes = [*excerpt.notes, *pattern.notes]
     if table := excerpt.facts.decoded_with:
         notes.append(f"The packets were decoded with {table}, so the angles and firing times are that table's.")
-    realism = measure_realism(recorded_patches(excerpt), profile)
+    realism = measure_realism(recorded_patches(excerpt, profile), profile)
     checks = [*pattern.checks, *_scan_checks(excerpt, profile)]
     return replace(pattern, checks=checks, realism=realism, notes=notes, path=os.path.realpath(path))
+
+
+def _rate_with_limits(profile: Profile) -> Value:
+    """The profile's rate, with the limits of the lidar's motor if a spec gives them."""
+    from ..api.inspection import recipe_spec
+
+    stated = default_values(recipe_spec(profile.recipe) if profile.recipe else None).get("rate_hz")
+    return replace(stated, value=profile.rate_hz) if stated else Value(profile.rate_hz, CORE_DEFAULT)
 
 
 def _scan_checks(excerpt: Excerpt, profile: Profile) -> list[Criterion]:
@@ -93,12 +106,16 @@ def _scan_checks(excerpt: Excerpt, profile: Profile) -> list[Criterion]:
     return result.checks
 
 
-def compare_pattern(excerpt: Excerpt, profile: Profile, tolerance_deg: float) -> Comparison:
-    """For any kind of pattern. Raises LidarError where the recording itself may be why the checks cannot be made."""
+def compare_pattern(excerpt: Excerpt, profile: Profile, rate: Value, tolerance_deg: float) -> Comparison:
+    """For any kind of pattern. Raises LidarError where the recording itself may be why the checks cannot be made.
+
+    `rate` holds the limits of the lidar's motor.
+    """
     profile = _as_rotary(profile)
-    compare = compare_spinning if profile.rotation else compare_prisms if profile.model else _compare_repeating
     try:
-        return compare(excerpt, profile, tolerance_deg)
+        if profile.rotation:
+            return compare_spinning(excerpt, profile, rate, tolerance_deg)
+        return (compare_prisms if profile.model else _compare_repeating)(excerpt, profile, tolerance_deg)
     except TooFew as error:
         raise LidarError(
             f"It shows too little to compare: {error}. Record more scans, with surfaces in range."

@@ -10,7 +10,7 @@ from ..core.profile import Profile
 from ..core.rays import rays, wrap_deg
 from ..core.wording import rounded
 from ..importers.models import by_channel
-from ..sensors import catalog
+from ..sensors import Value, catalog
 from . import limits
 from .bins import RESAMPLED
 from .comparison import Comparison, residual_text
@@ -32,12 +32,13 @@ from .least_squares import linear_fit
 from .no_fit import TooFew
 from .rings import NO_RETURNS
 from .spinning import MeasuredLidar, measure_spinning
+from .thinning import with_all_firings
 
 _REFIT = "Fit the recording to get its values."
 
 
-def compare_spinning(excerpt: Excerpt, profile: Profile, tolerance_deg: float) -> Comparison:
-    lidar, known = measure_spinning(excerpt), lasers_of(profile)
+def compare_spinning(excerpt: Excerpt, profile: Profile, rate: Value, tolerance_deg: float) -> Comparison:
+    lidar, known = with_all_firings(measure_spinning(excerpt), profile, rate), lasers_of(profile)
     matched = facing(match(lidar, known, within_deg=np.inf), excerpt.facts, profile)
     result = Comparison(profile.name, excerpt.source, notes=[*lidar.notes, *matched.notes])
     lasers, is_paired = matched.lasers, matched.is_same_model
@@ -171,6 +172,8 @@ def _turn(lidar: MeasuredLidar, matched: Matched, profile: Profile, may_be_resam
     advice = f"The sensor fires {360 / lidar.step_deg:,.1f} times a turn, not {rotation.points_per_turn:,g}."
     if rotation.cycle_ns and not is_clocked:
         advice += f" This model does so at {1e9 / 360 * lidar.step_deg / rotation.cycle_ns:.4g} Hz; set rate_hz."
+    elif not rotation.cycle_ns:
+        advice += " Try its other modes, or check whether the driver skips firings."
     passed = None if lidar.is_resampled else bool(abs(ratio - 1) <= limit)
     if passed is False and may_be_resampled:
         passed = None

@@ -42,6 +42,7 @@ class Excerpt:
     returns: Floats  # of every scan
     model: Spec | None = None  # the sensor that the packets name
     notes: tuple[str, ...] = ()
+    scans_a_stamp: int = 1  # more, if a known model shows that only every nth scan was recorded
 
     @property
     def first(self) -> Scan:
@@ -71,7 +72,7 @@ class Excerpt:
         is_usual &= scans == scans[is_usual].min()  # jitter may miscount the longer ones
         if np.isfinite(self.stamps_s[0]) and is_usual[1:].any():
             is_usual[0] = False  # the recording may have begun a little way into its first scan
-        return float((steps_s[is_usual] / scans[is_usual]).mean())
+        return float((steps_s[is_usual] / scans[is_usual]).mean()) / self.scans_a_stamp
 
     def _scans_in(self, step_s: float) -> int:
         """Where many scans are lost, the usual step holds several, and the others are not multiples of it."""
@@ -147,10 +148,11 @@ def _model_of(sender: PacketSender) -> Spec | None:
 
 def read_excerpt(recording: Recording) -> Excerpt:
     kept: dict[int, Scan] = {}
-    stamps_s, returns, stride, facts = array("d"), array("d"), 1, set()
+    stamps_s, returns, points, stride, facts = array("d"), array("d"), array("d"), 1, set()
     for number, scan in enumerate(_without_repeats(recording.outlines)):
         stamps_s.append(np.nan if scan.stamp_s is None else scan.stamp_s)
         returns.append(len(scan) - scan.misses)
+        points.append(len(scan))
         facts.add(scan.facts)
         if number < FIRST_SCANS or not number % stride:
             kept[number] = scan.decoded()
@@ -162,11 +164,16 @@ def read_excerpt(recording: Recording) -> Excerpt:
     if (later := next((scan for number, scan in kept.items() if number), None)) and _starts_late(first, later):
         kept.pop(0, None)
         stamps_s[0] = np.nan
-    notes = (*recording.notes, *([] if 0 in kept else ["The first scan is partial or sparse, and was left out."]))
+    notes = [*recording.notes, *([] if 0 in kept else ["The first scan is partial or sparse, and was left out."])]
+    if sparse := int(np.count_nonzero(np.array(points[1:]) < enough)):
+        notes.append(
+            f"Scans with less than {limits.SPARSE_SCAN:.0%} of a full scan's points were left out: "
+            f"{sparse:,} of {len(points):,}."
+        )
     shows_start, lists_misses = all(each.shows_start for each in facts), any(each.lists_misses for each in facts)
     overall = replace(first.facts, shows_start=shows_start, lists_misses=lists_misses)
     model = _model_of(overall.sender) if overall.sender else None
-    return Excerpt(overall, kept, np.array(stamps_s), np.array(returns), model, notes)
+    return Excerpt(overall, kept, np.array(stamps_s), np.array(returns), model, tuple(notes))
 
 
 def _without_repeats(scans: Scans) -> Scans:

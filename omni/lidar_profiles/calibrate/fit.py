@@ -1,7 +1,6 @@
 """From a recording to a spec."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,20 +10,24 @@ import numpy as np
 
 from ..core.errors import LidarError, blaming
 from ..formats.recordings.scans import Progress
-from ..sensors import Spec, build_profile, spec_text
+from ..sensors import Spec, build_profile, catalog_spec, spec_text
 from ..sensors.kinds import KINDS, LISSAJOUS, LISTED, PRISMS, PRISMS_WITH_ROI, RASTER, SPINNING, SWEEP
+from . import limits
 from .draft import Draft, default_values
 from .excerpt import Excerpt, open_with_catalog, read_excerpt
-from .grid import fit_raster, measure_grid
+from .grid import compare_grid, fit_raster, measure_grid
 from .lissajous import fit_lissajous
 from .no_fit import AS_GIVEN, NoFit
 from .noise_curve import fit_irregularities, fit_noise
 from .patches import recorded_patches
 from .prisms import fit_prisms
 from .radiometry import Flat, FlatResult, fit_radiometry, measure_flat
+from .ranking import rank_excerpt
 from .shots import fit_listed
+from .spinning import measure_spinning
 from .spinning_spec import fit_spinning
 from .sweeps import fit_sweep
+from .thinning import with_all_scans
 
 if TYPE_CHECKING:
     from ..api.resolve import SensorArgument
@@ -37,9 +40,9 @@ _FITS: dict[str, tuple[str, Callable[[Excerpt, Spec | None], Draft]]] = {
     RASTER.id: ("an even grid", fit_raster),
     LISTED.id: ("a list of shots", fit_listed),
 }
-_MAY_BE_A_RASTER = (
-    "Its points lie on an even grid, which was taken for a part of a spinning lidar's turn. If this is a flash or MEMS "
-    "lidar, give a sensor of the kind raster as `like=`."
+_GRID_OR_TURN = (
+    "Its points lie on an even grid and have no usable times, so they may be a flash or MEMS lidar's, or a part of a "
+    "spinning lidar's turn. Say which with `like=`: give a sensor of the kind raster, or custom for a spinning lidar."
 )
 
 
@@ -78,8 +81,12 @@ def fit_recording(
     recordings = [reading(file, progress=partial(_share, progress, n, len(paths))) for n, file in enumerate(paths)]
     if path:
         excerpt = read_excerpt(recordings.pop(0))
+        like = like or excerpt.model
+        excerpt = with_all_scans(excerpt, default_values(like).get("rate_hz"))
         with blaming(path):
-            draft = _fit_geometry(excerpt, like or excerpt.model)
+            draft = _fit_geometry(excerpt, like)
+        patches = recorded_patches(excerpt, build_profile(draft.spec()))
+        draft = fit_irregularities(patches, draft if flats else fit_noise(patches, draft))
     else:
         assert like
         draft = Draft(like, "Recordings of flat targets", like.kind, default_values(like))
@@ -89,13 +96,10 @@ def fit_recording(
         profile = build_profile(draft.spec())
         results = tuple(measure_flat(*pair, profile) for pair in zip(flats, recordings, strict=True))
         draft = fit_radiometry(results, draft)
+    elif draft.like:
+        draft.keep("The detector (ranges, intensity)", "it is fitted from flat targets only")
     else:
-        patches = recorded_patches(excerpt)
-        draft = fit_irregularities(patches, fit_noise(patches, draft))
-        if draft.like:
-            draft.keep("The detector (ranges, intensity)", "it is fitted from flat targets only")
-        else:
-            draft.unseen.append("The detector (ranges, intensity) has generic values: give `like=`, or flat targets.")
+        draft.unseen.append("The detector (ranges, intensity) has generic values: give `like=`, or flat targets.")
     spec = replace(draft.spec(), summary=summary)
     notes = tuple(dict.fromkeys([*draft.notes, *(note for recording in recordings for note in recording.notes)]))
     return Fitted(replace(spec, text=spec_text(spec)), tuple(draft.measured), tuple(draft.unseen), notes, results)
@@ -114,12 +118,14 @@ def _fitted_kind(like: Spec) -> str:
 def _fit_geometry(excerpt: Excerpt, like: Spec | None) -> Draft:
     """Try `like`'s kind of pattern first, and the list of shots last."""
     expected = _fitted_kind(like) if like else ""
-    reasons = {}
+    reasons, is_dense_grid = {}, not like and _is_dense_grid(excerpt)
     for kind in sorted(_FITS, key=lambda kind: kind != expected):
         if kind == LISTED.id and expected in (SPINNING.id, PRISMS.id, SWEEP.id):
             break  # such a lidar's cloud that fits none is spoiled or too short, and listing it would hide that
         if kind == SPINNING.id and expected not in ("", kind) and not _is_all_round(excerpt):
             continue  # a mirror's one sweep looks like a part of a turn
+        if is_dense_grid and kind != RASTER.id:
+            continue
         if kind == RASTER.id and expected != kind and (expected or _is_all_round(excerpt)):
             continue  # a spinning lidar's even ladder draws a grid too
         name, fit = _FITS[kind]
@@ -128,15 +134,11 @@ def _fit_geometry(excerpt: Excerpt, like: Spec | None) -> Draft:
                 draft = fit(excerpt, like)
             build_profile(draft.spec())
         except (NoFit, LidarError, np.linalg.LinAlgError) as error:
-            reasons[kind] = f"Not {name}: {str(error).rstrip('.')}."
+            reasons[kind] = str(error).rstrip(".")
             continue
         if kind != expected and (expected or kind == LISTED.id):
-            why = reasons.get(expected) or " ".join(reasons.values())
+            why = _in_words({expected: reasons[expected]} if expected else reasons)
             draft.notes.append(f"{why} It was fitted as {name}.")
-        if kind == SPINNING.id and not like and not _is_all_round(excerpt):
-            with suppress(NoFit):
-                if measure_grid(excerpt).rows.step_deg:
-                    draft.notes.append(_MAY_BE_A_RASTER)
         # With no `like` to give a frame, the spec stays in the recording's, and mounting needs to know its front.
         front_deg = excerpt.facts.simulated_front_deg if excerpt.facts.front_deg is None else excerpt.facts.front_deg
         if front_deg and not like:
@@ -144,7 +146,36 @@ def _fit_geometry(excerpt: Excerpt, like: Spec | None) -> Draft:
         return replace(draft, notes=[*excerpt.notes, *draft.notes])
     if like and like.kind == PRISMS_WITH_ROI.id:
         raise LidarError(f"No pattern fits it. The kind {like.kind} never repeats a scan, and no fit exists for it.")
-    raise LidarError(f"No pattern fits it. {' '.join(reasons.values())} {AS_GIVEN}")
+    raise LidarError(f"No pattern fits it. {_in_words(reasons)} {AS_GIVEN}")
+
+
+def _in_words(reasons: dict[str, str]) -> str:
+    """Why each kind does not fit, with one sentence for the kinds that share a reason."""
+    names: dict[str, list[str]] = {}
+    for kind, reason in reasons.items():
+        names.setdefault(reason, []).append(_FITS[kind][0])
+    return " ".join(f"Not {' or '.join(kinds)}: {reason}." for reason, kinds in names.items())
+
+
+def _is_dense_grid(excerpt: Excerpt) -> bool:
+    """Whether what looks like a part of a turn is a flash lidar's grid. Without times, only the catalog can tell."""
+    if _is_all_round(excerpt):
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            if measure_spinning(excerpt).clockwise is not None or not measure_grid(excerpt).rows.step_deg:
+                return False
+            named = [catalog_spec(candidate.sensor) for candidate in rank_excerpt(excerpt).named]
+            is_grid = any(spec.kind == RASTER.id and _has_grid_of(excerpt, spec) for spec in named)
+    except (NoFit, np.linalg.LinAlgError):
+        return False
+    if is_grid == any(KINDS[spec.kind].spins for spec in named):
+        raise LidarError(_GRID_OR_TURN)
+    return is_grid
+
+
+def _has_grid_of(excerpt: Excerpt, raster: Spec) -> bool:
+    return compare_grid(excerpt, build_profile(raster), limits.TOLERANCE_DEG).causes in ([], ["wrong rate"])
 
 
 def _is_all_round(excerpt: Excerpt) -> bool:

@@ -1,6 +1,7 @@
 """A real unit's irregularities, measured on the patches near it: intensity scatter, range step, losses and lasers."""
 
 import math
+from statistics import median  # for a few dozen numbers, it is many times quicker than NumPy's
 
 import numpy as np
 
@@ -58,8 +59,8 @@ def _laser_spread(patches: Patches, difference: Floats) -> float:
     shown = shown[np.lexsort((patches.azimuth_deg[shown], patches.row[shown]))]
     rings = np.split(difference[shown], np.flatnonzero(np.diff(patches.row[shown])) + 1)
     products = [
-        math.prod(np.median(half) for half in np.array_split(ring, 2))
-        for ring in rings
+        median(ring[: (len(ring) + 1) // 2]) * median(ring[(len(ring) + 1) // 2 :])
+        for ring in map(np.ndarray.tolist, rings)
         if len(ring) >= limits.FEWEST_RING_PATCHES
     ]
     if len(products) < limits.FEWEST_RINGS:

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..core.profile import Profile
 from ..core.rays import rays
-from ..formats.recordings.scans import RecordingFacts
 from ..importers.calibration import MAX_CHANNELS
 from ..sensors import Value
 from . import limits
+from .excerpt import Excerpt
 from .lasers import Lasers, Matched, facing, lasers_of, match, shown_strides, spread_deg, strides_of
 from .spinning import MeasuredLidar
+from .thinning import can_run_at, scans_a_stamp, with_all_firings
 
 _NOISE_DEG = 0.02
 _NO_RINGS_COST = 1e4
@@ -33,17 +34,22 @@ class Likeness:
     unusual: float = 0.0  # orders those that tie, and rules none out
 
 
-def spinning_likeness(lidar: MeasuredLidar, facts: RecordingFacts, profile: Profile, rate: Value) -> Likeness:
+def spinning_likeness(lidar: MeasuredLidar, excerpt: Excerpt, profile: Profile, rate: Value) -> Likeness:
     """`rate` holds the limits of the lidar's motor."""
     assert profile.rotation
     (known, strides), rings = _lasers(profile), int(lidar.is_seen.sum())
     if rings > len(known) or (rings == 1) != (len(known) == 1):
         return Likeness(f"it has {len(known)} {'laser' if len(known) == 1 else 'lasers'}, and the recording {rings}")
+    recorded = lidar
+    if lidar.rate_hz and math.isclose(lidar.rate_hz * (excerpt.interval_s or 0), 1) and lidar.clockwise is None:
+        lidar = replace(lidar, rate_hz=lidar.rate_hz * scans_a_stamp(excerpt, rate))
+    lidar = with_all_firings(lidar, profile, rate)
+    is_thinned = (lidar.rate_hz, lidar.step_deg) != (recorded.rate_hz, recorded.step_deg)
     # Pairing rings takes longest, so first see whether any of the lasers could fire at this pace.
     paces = {stride: _pace(lidar, profile, rate, stride) for stride in strides}
     if all(pace.objection for pace in paces.values()):
         return paces[min(paces)]
-    matched = facing(match(lidar, known, within_deg=np.inf), facts, profile)
+    matched = facing(match(lidar, known, within_deg=np.inf), excerpt.facts, profile)
     stride, other_turns = shown_strides(lidar, matched, profile)
     likeness, pace = _rings(lidar, matched, known), paces.get(stride) or paces[min(paces)]
     objection = likeness.objection or pace.objection or _window(matched)
@@ -52,7 +58,7 @@ def spinning_likeness(lidar: MeasuredLidar, facts: RecordingFacts, profile: Prof
     is_reversed = lidar.clockwise not in (None, profile.rotation.clockwise)
     if not objection and is_reversed and rings > 1:  # a planar scanner's driver may list its beams either way
         objection = "it turns the other way"
-    unusual = pace.unusual + is_reversed + _unfilled(matched)
+    unusual = pace.unusual + is_reversed + is_thinned + _unfilled(matched)
     return replace(likeness, objection=objection, parameters=pace.parameters, unusual=unusual)
 
 
@@ -129,21 +135,13 @@ def _pace(lidar: MeasuredLidar, profile: Profile, rate: Value, stride: float) ->
         rate_hz, miss = step_deg / 360e-9 / rotation.cycle_ns, 0
     elif (miss := abs(step_deg / abs(rotation.step_deg) - 1)) > min(tolerance, limits.RATE_TOLERANCE):
         return Likeness(f"its step is {abs(rotation.step_deg):.4g}°, and the recording's {step_deg:.4g}°")
-    if not _can_run_at(rate_hz, rate, profile):
+    if not can_run_at(rate_hz, rate):
         return Likeness(f"it would have to turn at {rate_hz:.4g} Hz")
     off_rate = abs(math.log(rate_hz / profile.rate_hz))
     setting_hz = min(rate.choices, key=lambda choice_hz: abs(choice_hz - rate_hz), default=round(rate_hz, 2))
     setting_hz = float(np.clip(setting_hz, rate.minimum or 0, rate.maximum or np.inf))
     parameters = {"rate_hz": setting_hz} if abs(setting_hz / profile.rate_hz - 1) > limits.RATE_TOLERANCE else {}
     return Likeness("", parameters=parameters, unusual=min(30 * off_rate, 1) + 30 * miss)
-
-
-def _can_run_at(rate_hz: float, rate: Value, profile: Profile) -> bool:
-    if rate.choices:
-        return any(abs(rate_hz / choice_hz - 1) < limits.MOTOR_TOLERANCE for choice_hz in rate.choices)
-    slowest_hz = rate.minimum or profile.rate_hz / limits.OTHER_RATE
-    fastest_hz = rate.maximum or profile.rate_hz * limits.OTHER_RATE
-    return (1 - limits.MOTOR_TOLERANCE) * slowest_hz < rate_hz < (1 + limits.MOTOR_TOLERANCE) * fastest_hz
 
 
 def _window(matched: Matched) -> str:

@@ -16,7 +16,7 @@ from . import limits
 from .draft import Draft
 from .irregularities import CLOSE, close_patches, measure_irregularities
 from .patches import Patches
-from .realism import Prediction, distance_bands, measure_realism
+from .realism import Prediction, distance_bands, measure_bands
 
 _MOST_PATCHES = 200  # of each band
 _NEAR_NOISES_M = np.geomspace(limits.LEAST_NOISE_M, limits.MOST_SCATTER_M, 16)
@@ -61,7 +61,7 @@ def fit_noise(patches: Patches, draft: Draft) -> Draft:
             why = "the recording's ranges are free of noise" if is_exact else "only some of the flat patches show noise"
         draft.keep("range_noise_m", why)
         return draft
-    ratios = [band.scatter_ratio for band in measure_realism(patches, curve.applied_to(profile)).bands]
+    ratios = [band.scatter_ratio for band in measure_bands(Prediction(patches, curve.applied_to(profile)))]
     used = f"{len(patches):,} flat patches from {patches.range_m.min():.3g} to {patches.range_m.max():.3g} m"
     reach = f"the patches reach {min(curve.weakest, 1):.0%} of the rated range"
     derivations = {

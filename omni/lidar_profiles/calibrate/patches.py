@@ -17,6 +17,7 @@ import numpy as np
 from ..core.arrays import unit_length
 from ..core.beams import Floats, Ints
 from ..core.detector import FULL_REFLECTIVITY
+from ..core.profile import Profile
 from ..formats.recordings.scans import MISS_M, Scan
 from . import limits
 from .bins import is_resampled
@@ -30,6 +31,7 @@ SHOTS = 16  # in a patch
 _FEWEST_RETURNS = 10
 _TERMS = 3  # of the surface that is fitted to a patch
 _MOST_POINTS = 250_000  # further scans would add time and no certainty
+_ONE_TURN, _MOST_TURNS = 1.1, 8  # of a scan
 _POINTS_A_RING = 60  # that show whether the lasers draw rings
 _NEIGHBOUR_DEG = 0.7  # nearer rings would give a normal that is mostly noise
 _SAME_PLANE = np.cos(np.radians(12))
@@ -79,11 +81,19 @@ class _Rows(NamedTuple):
     are_rings: bool
 
 
-def recorded_patches(excerpt: Excerpt) -> Patches:
+def recorded_patches(excerpt: Excerpt, profile: Profile) -> Patches:
     """An empty bin of a driver's is no lost shot, so a resampled recording shows none."""
-    patches = find_patches(excerpt.kept.values())
+    patches = find_patches([turn for scan in excerpt.kept.values() for turn in _turns(scan, profile)])
     none = np.zeros(len(patches))
     return replace(patches, shots=none, lost=none, lost_singly=none) if is_resampled(excerpt) else patches
+
+
+def _turns(scan: Scan, profile: Profile) -> list[Scan]:
+    """A file may hold several turns, whose firings would lie between each other and look like lost shots."""
+    if not profile.rotation or scan.time_ns is None or np.ptp(scan.time_ns) < _ONE_TURN * profile.period_ns:
+        return [scan]
+    turn = (scan.time_ns - scan.time_ns.min()) // profile.period_ns
+    return [scan[turn == number] for number in np.unique(turn)[:_MOST_TURNS]]
 
 
 def find_patches(scans: Collection[Scan]) -> Patches:
@@ -91,9 +101,11 @@ def find_patches(scans: Collection[Scan]) -> Patches:
     found, points = [replace(Patches(**empty), range_changes_m=np.zeros((0, SHOTS - 1)))], 0
     with np.errstate(all="ignore"):
         for scan in scans:
+            if points >= _MOST_POINTS:
+                break
             range_m = np.sqrt(np.square(scan.x, dtype=float) + np.square(scan.y) + np.square(scan.z))
             returns = scan[(range_m > limits.NEAREST_M) & (range_m < MISS_M / 2)]
-            if len(returns) >= 3 * SHOTS and points < _MOST_POINTS:
+            if len(returns) >= 3 * SHOTS:
                 found.append(_patches(_rows(returns)))
                 points += len(returns)
     patches = Patches(*map(np.concatenate, zip(*(vars(part).values() for part in found), strict=True)))
@@ -156,16 +168,21 @@ def _shot_numbers(ring: Ints, azimuth_deg: Floats) -> Ints:
     """They rise by one from each firing of a ring to the next, and by a patch's worth from ring to ring."""
     gaps_deg = np.diff(azimuth_deg, prepend=azimuth_deg[0])
     least_deg = 0.2 * np.quantile(gaps_deg, 0.75)  # a smaller gap is between two echoes of one shot
-    steps = np.ones(len(ring), np.int64)
+    steps = np.ones(len(ring))
     starts = np.flatnonzero(np.diff(ring)) + 1
     for own_deg, own_steps in zip(np.split(gaps_deg, starts), np.split(steps, starts), strict=True):
         if (own_deg > least_deg).any():
             own_deg = evened_gaps(own_deg, least_deg)
-            between_deg = own_deg[own_deg > least_deg]
-            usual_deg = np.quantile(between_deg, 0.3, method="lower")
-            own_steps[:] = np.rint(own_deg / between_deg[between_deg < 1.5 * usual_deg].mean())
+            between_deg = np.sort(own_deg[own_deg > least_deg])
+            usual_deg = between_deg[int(0.3 * (len(between_deg) - 1))]
+            own_steps[:] = own_deg / between_deg[between_deg < 1.5 * usual_deg].mean()
         own_steps[0] = SHOTS
-    return np.cumsum(steps)
+    # Noise or rounding in an azimuth makes a long gap beside a short one, and no shot is lost there.
+    gaps = np.flatnonzero(gaps_deg > least_deg)
+    one, other = steps[gaps[:-1]], steps[gaps[1:]]
+    pairs = np.flatnonzero((np.maximum(one, other) > 1.5) & (one + other < 2.5))
+    steps[gaps[pairs]] = steps[gaps[pairs + 1]] = 1
+    return np.cumsum(np.rint(steps).astype(np.int64))
 
 
 def _patches(rows: _Rows) -> Patches:

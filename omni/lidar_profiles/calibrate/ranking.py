@@ -12,7 +12,7 @@ from ..core.errors import LidarError, blaming
 from ..core.profile import Profile
 from ..core.wording import some_named
 from ..formats.recordings.scans import Progress
-from ..sensors import Spec, build_profile, catalog
+from ..sensors import Spec, Value, build_profile, catalog
 from . import limits
 from .compare import compare_pattern, outside_field
 from .excerpt import Excerpt, open_with_catalog, read_excerpt
@@ -80,8 +80,13 @@ def rank_recording(
     """Rank the catalog's sensors by how well each explains a recording, and name those that fit."""
     recording = open_with_catalog(path, topic=topic, calibration=calibration, front_deg=front_deg, progress=progress)
     excerpt = read_excerpt(recording)
+    with blaming(path):
+        return rank_excerpt(excerpt)
+
+
+def rank_excerpt(excerpt: Excerpt) -> SensorRanking:
     specs = [spec for spec in catalog().values() if spec.id != "custom"]  # which is no product
-    with blaming(path), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         try:
             lidar, doubt = measure_spinning(excerpt), "none in the catalog has its rings and its pace; fit it instead"
         except (NoFit, np.linalg.LinAlgError) as error:
@@ -107,11 +112,11 @@ def _order(likeness: Likeness) -> tuple[bool, float]:
 
 def _likenesses(excerpt: Excerpt, lidar: MeasuredLidar | None, spec: Spec) -> Iterator[Likeness]:
     for mode, profile in _profiles(spec).items():
+        rate = {**spec.values, **spec.modes.get(mode, {})}["rate_hz"]
         if not profile.rotation:
-            likeness = _solid_state_likeness(excerpt, lidar, profile)
+            likeness = _solid_state_likeness(excerpt, lidar, profile, rate)
         elif lidar:
-            rate = {**spec.values, **spec.modes.get(mode, {})}["rate_hz"]
-            likeness = spinning_likeness(lidar, excerpt.facts, profile, rate)
+            likeness = spinning_likeness(lidar, excerpt, profile, rate)
         else:
             likeness = Likeness("the recording shows no spinning lidar")
         if mode and mode != next(iter(spec.modes)):
@@ -124,14 +129,14 @@ def _profiles(spec: Spec) -> dict[str, Profile]:
     return {mode: build_profile(spec, {"mode": mode or None}) for mode in spec.modes or [""]}
 
 
-def _solid_state_likeness(excerpt: Excerpt, lidar: MeasuredLidar | None, profile: Profile) -> Likeness:
+def _solid_state_likeness(excerpt: Excerpt, lidar: MeasuredLidar | None, profile: Profile, rate: Value) -> Likeness:
     if objection := outside_field(excerpt, profile):
         return Likeness(objection)
     if lidar:  # a polygon mirror draws rings too, and one sweep of it looks like a part of a turn
         table = ring_table(profile)
         return ring_likeness(lidar, table) if table else Likeness("it draws no rings")
     try:
-        result = compare_pattern(excerpt, profile, limits.TOLERANCE_DEG)
+        result = compare_pattern(excerpt, profile, rate, limits.TOLERANCE_DEG)
     except LidarError as error:
         return Likeness(f"it could not be compared: {error.__cause__}")
     if failed := [check for check in result.checks if check.passed is False and check.cause != "wrong rate"]:

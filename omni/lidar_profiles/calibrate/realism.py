@@ -193,8 +193,13 @@ def distance_bands(patches: Patches, fewest: int = limits.FEWEST_PATCHES) -> Ite
 
 
 def measure_realism(patches: Patches, profile: Profile) -> Realism:
-    irregularities, patches = measure_irregularities(patches), patches.flat
-    predicted, bands = Prediction(patches, profile), []
+    predicted = Prediction(patches.flat, profile)
+    irregularities = measure_irregularities(patches), Irregularities.of(profile)
+    return Realism(measure_bands(predicted), predicted.knows_reflectance, *irregularities)
+
+
+def measure_bands(predicted: Prediction) -> tuple[Band, ...]:
+    patches, bands = predicted.patches, []
     scatter_m, lost = predicted.scatter_m(), predicted.dropout * patches.shots
     for from_m, to_m, is_inside in distance_bands(patches):
         shots, is_ground = patches.shots[is_inside].sum() or math.nan, is_inside & patches.is_level
@@ -217,4 +222,4 @@ def measure_realism(patches: Patches, profile: Profile) -> Realism:
                 expected_ground_reflectivity=expected_ground,
             )
         )
-    return Realism(tuple(bands), predicted.knows_reflectance, irregularities, Irregularities.of(profile))
+    return tuple(bands)

@@ -244,7 +244,7 @@ def _aimed(scan: Scan, rotor: RotorFit, number: int, deg_per_ns: float) -> Aimed
 
 def _require_whole_turns(excerpt: Excerpt, rotor: RotorFit, rate_hz: float, step_deg: float) -> None:
     starts_alike = len(rotor.azimuth_deg) > 1 and _start_deg(rotor, step_deg) is not None
-    if starts_alike and (excerpt.interval_s or np.inf) * rate_hz < 0.9:
+    if starts_alike and (excerpt.interval_s or np.inf) * excerpt.scans_a_stamp * rate_hz < 0.9:
         raise OtherKind("each sweep starts again sooner than a spinning lidar could turn, as a polygon mirror's does")
 
 

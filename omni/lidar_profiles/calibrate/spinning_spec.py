@@ -16,13 +16,14 @@ from ..sensors.kinds import KINDS
 from ..sensors.spinning import CYCLE, SPINNING
 from . import limits
 from .bins import RESAMPLED
-from .draft import Draft
+from .draft import Draft, default_values
 from .excerpt import Excerpt
 from .field import beside_window
 from .lasers import MEASURED, Matched, edge_slack_deg, facing, lasers_of, listed, match, shown_strides
 from .no_fit import NoFit, TooFew
 from .rings import NO_RETURNS
 from .spinning import MeasuredLidar, is_whole_turn, measure_spinning
+from .thinning import with_all_firings
 
 _DECIMALS = {"elevation_deg": 4, "azimuth_deg": 4, "time_ns": 0, "horizontal_offset_m": 5, "vertical_offset_m": 5}
 _NO_TIMES = "the points have no usable times"
@@ -36,8 +37,7 @@ _WHY_UNSEEN = {
 
 
 def fit_spinning(excerpt: Excerpt, like_spec: Spec | None) -> Draft:
-    lidar, facts = measure_spinning(excerpt), excerpt.facts
-    like, matched = _best_mode(lidar, excerpt, like_spec)
+    (lidar, like, matched), facts = _best_mode(measure_spinning(excerpt), excerpt, like_spec), excerpt.facts
     draft = Draft.start(SPINNING.id, like_spec, excerpt.source, spec_from_profile(like) if like else None)
     draft.notes += [*lidar.notes, *matched.notes]
     draft.values["turns_while_firing"] = Value(
@@ -60,19 +60,24 @@ def fit_spinning(excerpt: Excerpt, like_spec: Spec | None) -> Draft:
     return draft
 
 
-def _best_mode(lidar: MeasuredLidar, excerpt: Excerpt, like: Spec | None) -> tuple[Profile | None, Matched]:
-    """`like` in the mode whose pace and beams are nearest to the recording's."""
+def _best_mode(
+    lidar: MeasuredLidar, excerpt: Excerpt, like: Spec | None
+) -> tuple[MeasuredLidar, Profile | None, Matched]:
+    """`like` in the mode whose pace and beams are nearest to the recording's, and the lidar with all its firings."""
     decoded = build_profile(excerpt.model) if excerpt.model else None
     zero_from = lasers_of(decoded) if decoded and decoded.rotation else None
     if like is None or not KINDS[like.kind].spins:
         matched = match(lidar, None, zero_from)
-        return None, facing(matched, excerpt.facts, build_profile(like)) if like else matched
+        return lidar, None, facing(matched, excerpt.facts, build_profile(like)) if like else matched
     if like is excerpt.model and decoded:
         profiles = [decoded]
     else:
         profiles = [build_profile(like, {"mode": mode or None, "form": ROTARY}) for mode in like.modes or [""]]
-    tried = [(mode, facing(match(lidar, lasers_of(mode), zero_from), excerpt.facts, mode)) for mode in profiles]
-    return min(tried, key=lambda trial: _misfit(lidar, *trial))
+    tried = []
+    for mode in profiles:
+        whole = with_all_firings(lidar, mode, default_values(like)["rate_hz"])
+        tried.append((whole, mode, facing(match(whole, lasers_of(mode), zero_from), excerpt.facts, mode)))
+    return min(tried, key=lambda trial: _misfit(*trial))
 
 
 def _misfit(lidar: MeasuredLidar, profile: Profile, matched: Matched) -> tuple[float, ...]:

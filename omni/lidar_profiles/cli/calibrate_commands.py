@@ -131,8 +131,10 @@ def _rank(args: Namespace) -> int:
     rows = [
         (rival.label, "-" if rival.stray_deg is None else f"{rival.stray_deg:.3f}°", rival.objection or "fits")
         for rival in ranking.candidates[: len(ranking.named) + _RUNNERS_UP]
+        if not rival.objection or rival.stray_deg is not None  # the others follow in the catalog's order
     ]
-    print_table([("sensor", "elevation rms", ""), *rows])
+    if rows:
+        print_table([("sensor", "elevation rms", ""), *rows])
     print_notes(ranking.notes)
     print(ranking.verdict)
     return int(not ranking.named)
