@@ -53,11 +53,11 @@ def test_a_known_spinning_lidars_crop_is_no_flash_cloud(tmp_path):
 
 
 def test_an_unknown_dense_grid_needs_to_be_told_its_kind(tmp_path):
-    path = record(tmp_path, *grid(90, 50, 0.77))
+    path = record(tmp_path, *grid(90, 50, 0.83))
     with pytest.raises(LidarError, match=r"flash or MEMS .* Say which with `like=`"):
         fit_recording(path)
     assert fit_recording(path, "custom").spec.kind == "rotary"
-    assert size(fit_recording(path, "hesai-ft120")) == [90, 50, 69.3, 38.5, 10]
+    assert size(fit_recording(path, "hesai-ft120")) == [90, 50, 74.7, 41.5, 10]
 
 
 @pytest.mark.parametrize(

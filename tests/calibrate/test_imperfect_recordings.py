@@ -97,7 +97,8 @@ def test_a_sensor_that_pauses_shows_even_losses_by_its_slowest_rate(cast, write)
     compared, fitted = compare_recording(halved, truth), fit_recording(halved, catalog_spec("hesai-at128"))
     assert compared.accepted and fitted.spec.values["rate_hz"].value == pytest.approx(10)
     assert all(any("1 scan in 2" in note for note in result.notes) for result in (compared, fitted))
-    assert any("If only every nth scan was recorded" in note for note in fit_recording(halved).notes)
+    unaided = fit_recording(halved)  # a lidar that spun at this speed would make 1.33 turns from scan to scan
+    assert unaided.spec.kind == "frames" and "If only every nth scan was recorded" in " ".join(unaided.notes)
 
 
 @pytest.mark.parametrize(("sensor", "is_open"), [("hesai-pandar128", False), ("hesai-ot128", True)])

@@ -27,7 +27,7 @@ from .shots import fit_listed
 from .spinning import measure_spinning
 from .spinning_spec import fit_spinning
 from .sweeps import fit_sweep
-from .thinning import with_all_scans
+from .thinning import with_all_scans, with_slowest_rate
 
 if TYPE_CHECKING:
     from ..api.resolve import SensorArgument
@@ -85,6 +85,8 @@ def fit_recording(
         excerpt = with_all_scans(excerpt, default_values(like).get("rate_hz"))
         with blaming(path):
             draft = _fit_geometry(excerpt, like)
+        if excerpt.scans_a_stamp > 1 and "rate_hz" in draft.values:
+            draft.values["rate_hz"] = with_slowest_rate(draft.values["rate_hz"], default_values(like)["rate_hz"])
         patches = recorded_patches(excerpt, build_profile(draft.spec()))
         draft = fit_irregularities(patches, draft if flats else fit_noise(patches, draft))
     else:

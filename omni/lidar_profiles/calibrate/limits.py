@@ -40,6 +40,7 @@ TIMELY_SHARE = 0.8  # of the points, that must not be far out
 MOST_RIPPLE = 0.1  # of the speed
 MAX_TURN_RESIDUAL_DEG = 1.0
 SAME_SPEED = 0.004  # from firing to firing, and over the whole turn
+OFF_WHOLE_TURNS = 0.2  # from scan to scan; more than a computer's stamps jitter
 SMALLEST_GAP_DEG = 10  # in the returns, that may be the edge of a window
 NO_SHARE = 0.002  # of the returns, that may always lie outside a window
 DAMAGED_SHARES = (0.08, 0.35)  # the least and the most that a damaged packet may put there

@@ -243,8 +243,11 @@ def _aimed(scan: Scan, rotor: RotorFit, number: int, deg_per_ns: float) -> Aimed
 
 
 def _require_whole_turns(excerpt: Excerpt, rotor: RotorFit, rate_hz: float, step_deg: float) -> None:
-    starts_alike = len(rotor.azimuth_deg) > 1 and _start_deg(rotor, step_deg) is not None
-    if starts_alike and (excerpt.interval_s or np.inf) * excerpt.scans_a_stamp * rate_hz < 0.9:
+    if len(rotor.azimuth_deg) < 2 or not excerpt.interval_s or _start_deg(rotor, step_deg) is None:
+        return
+    turns = excerpt.interval_s * excerpt.scans_a_stamp * rate_hz
+    is_part_of_a_turn = excerpt.span_s * rate_hz < 0.5 and abs(turns - round(turns)) > limits.OFF_WHOLE_TURNS
+    if turns < 0.9 or is_part_of_a_turn:
         raise OtherKind("each sweep starts again sooner than a spinning lidar could turn, as a polygon mirror's does")
 
 

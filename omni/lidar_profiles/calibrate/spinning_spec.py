@@ -126,6 +126,11 @@ def _timing(
         return lidar.step_deg
     is_whole = is_whole_turn(lidar.step_deg)
     step = f"Steps of {lidar.step_deg:.5g}° along the rings"
+    if not lidar.cycle_ns and model and like and like.cycle_ns:
+        by_clock = 1e9 / like.cycle_ns / draft.values["rate_hz"].value
+        if abs(by_clock / points - 1) < limits.STEP_TOLERANCE:
+            draft.keep("cycle_ns", f"{_NO_TIMES}, and it agrees with their steps of {lidar.step_deg:.5g}°")
+            return 360 / round(by_clock)
     draft.values.pop("cycle_ns", None)
     draft.values.pop("points_per_turn", None)
     if lidar.cycle_ns and (like.cycle_ns if like else not is_whole):

@@ -35,6 +35,12 @@ def with_all_scans(excerpt: Excerpt, rate: Value | None) -> Excerpt:
     return replace(excerpt, scans_a_stamp=scans, notes=(*excerpt.notes, note))
 
 
+def with_slowest_rate(fitted: Value, model: Value) -> Value:
+    """A fitted rate with the model's lower limit, so that `compare` reads the recording as the fit did."""
+    slowest_hz = min(model.choices, default=model.minimum)
+    return replace(fitted, minimum=slowest_hz and min(slowest_hz, fitted.value))
+
+
 def with_all_firings(lidar: MeasuredLidar, profile: Profile, rate: Value) -> MeasuredLidar:
     """The lidar at the pace of the profile's clock, if it has the profile's rings and a whole fraction of that pace.
 
