@@ -25,6 +25,13 @@ def test_velodyne_offsets_count_counter_clockwise_and_the_catalog_adds_the_rest(
     assert np.allclose(beams.vertical_offset_m, -0.0418 * np.tan(np.radians(beams.elevation_deg)), atol=1e-4)
 
 
+def test_a_velodyne_files_empty_slots_are_no_lasers(write, samples):
+    padded = samples["xml"].replace(b"<item>0</item>", b"<item>1</item>").replace(b">0.5<", b">0<")
+    imported = import_sensor(write(padded))
+    assert imported.spec.name == "Velodyne VLP-16" and len(load_profile(imported.spec).states[0]) == 16
+    assert "last 2 lasers hold only zeros" in " ".join(imported.notes)
+
+
 def test_velodyne_xml_offsets_are_centimetres_and_replace_the_catalogs(write, samples):
     offsets = b"<distCorrection_>120</distCorrection_><vertOffsetCorrection_>20</vertOffsetCorrection_>"
     offsets += b"<horizOffsetCorrection_>2.5</horizOffsetCorrection_></px>"

@@ -99,7 +99,18 @@ def _parse_yaml(text: str) -> Any:
         raise LidarError(f"Not valid YAML: {brief(' '.join(str(error).split()), 300)}.") from error
 
 
+def _without_empty_slots(fields: Mapping[str, Floats], notes: list[str]) -> Mapping[str, Floats]:
+    """A db.xml has 64 slots for any model, and some converters keep them all. No two real lasers are all zeros."""
+    is_filled = np.any(list(fields.values()), axis=0)
+    lasers = len(np.trim_zeros(is_filled, "b"))
+    if not 0 < lasers < len(is_filled) - 1:
+        return fields
+    notes.append(f"Its last {len(is_filled) - lasers} lasers hold only zeros, and were left out as empty slots.")
+    return {key: column[:lasers] for key, column in fields.items()}
+
+
 def _calibration(fields: Mapping[str, Floats], resolution_m: float, notes: list[str]) -> Calibration:
+    fields = _without_empty_slots(fields, notes)
     # HDL-64E units differ by degrees, and no two Velodyne models with as many lasers come that close.
     found = Calibration("Imported Velodyne calibration", vendors=("Velodyne",), match_deg=2.5, own_frame=True)
     elevation, added_m = fields["vert_correction"], fields["dist_correction"]
