@@ -1,6 +1,8 @@
 """`fit` and `compare` on the command line, and the causes that `compare` names."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -22,6 +24,12 @@ def test_fit_writes_a_spec_that_other_commands_take(write, vlp16_packets, tmp_pa
     assert main(["generate", spec, "-o", asset]) == main(["check", asset]) == main(["compare", recording, asset]) == 0
     assert "Accepted" in capsys.readouterr().out
     assert main(["compare", recording, "velodyne-vlp16", "--set", "rate_hz=12"]) == 0
+
+
+def test_the_decoder_reports_no_leaks_at_the_exit(write, vlp16_packets, tmp_path):
+    command = ["fit", write.pcap(vlp16_packets()), "-o", tmp_path / "unit.toml"]
+    done = subprocess.run([sys.executable, "-m", "omni.lidar_profiles.cli", *command], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_fit_like_a_prim_keeps_that_prims_parameters(write, vlp16_packets, tmp_path):
