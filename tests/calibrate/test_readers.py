@@ -301,12 +301,21 @@ def test_kitti_scans_as_a_file_or_a_folder(cast, tmp_path):
         assert result.accepted and "KITTI" in result.recording and len(result.channels["channel"]) == 16
 
 
+def test_an_ousters_reflectivity_is_read_and_not_its_photon_count(cast, write):
+    ((fields, _),) = cast(SPINNING, 1)
+    ones = np.ones(len(fields["x"]), "<f4")
+    (scan,), _ = read(write.ply(fields | {"intensity": 900 * ones, "reflectivity": 40 * ones}))
+    assert (scan.intensity == 40).all()
+
+
 def test_limits_and_paths(tmp_path):
     (path := tmp_path / "map.ply").write_text(
         "ply\nformat ascii 1.0\nelement vertex 9000000000\nproperty float x\nend_header\n"
     )
+    (old := tmp_path / "old.bag").write_bytes(b"#ROSRECORD V1.2\n\0\0")
     for bad, cause in {
         path: "the limit is",
+        old: "rosbag fix",
         tmp_path / "none.bag": "No such file",
         "omniverse://a/b.bag": "URL",
     }.items():

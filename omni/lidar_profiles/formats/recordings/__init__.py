@@ -26,6 +26,7 @@ from .scans import PacketSender, Progress, ReadingNotes, RecordingSource, Scans,
 from .sick import read_telegrams
 
 FORMATS = "a ROS bag, MCAP, PCD, PLY, NPZ, LAS, .bin, pcap, SICK telegrams, a CSV, or a folder of scans"
+_OLD_BAG_MAGICS = (b"#ROSRECORD V1", b"#ROSLOG V1")
 _FRONT = replace(FRONT, name="front_deg")
 
 
@@ -85,6 +86,8 @@ def _read(source: RecordingSource, notes: ReadingNotes) -> Scans:
         start = file.read(65_536)
     if start.startswith(BAG_MAGICS):
         return read_bags(source, notes, [path])
+    if start.startswith(_OLD_BAG_MAGICS):
+        raise LidarError("It is a ROS bag in a format older than 2.0; update it with `rosbag fix`.")
     if start.startswith(PCAP_MAGICS):
         return read_pcap(source, notes)
     if start.startswith(GMO_MAGIC) or path.suffix.lower() == ".gmo":  # RTX's first buffers may lack it

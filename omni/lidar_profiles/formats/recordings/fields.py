@@ -24,7 +24,7 @@ HEADINGS = {
     "range": ("range", "distance"),
     "time": ("time", "t", "timeoffset", "offsettime", "timestamp", "pointtimeoffset", "timestampoffset"),
     "channel": ("ring", "channel", "channelid", "laserid", "laser", "line", "lineid", "scanline", "scanlineid"),
-    "intensity": ("intensity", "reflectivity", "scalar", "rssi", "i"),
+    "intensity": ("reflectivity", "intensity", "scalar", "rssi", "i"),  # an Ouster's intensity counts photons
     "flags": ("flags",),
 }
 
