@@ -156,6 +156,26 @@ def test_two_blocks_of_lasers_and_a_coarse_encoder(write, rate_hz):
     assert profile.rotation.points_per_turn == pytest.approx(1e9 / 48_000 / rate_hz, rel=0.005)
 
 
+def test_noise_in_the_azimuths_is_no_coarse_encoder(write):
+    azimuth = np.radians(0.1 * np.arange(-1300, 1300) + np.random.default_rng(0).normal(0, 0.005, 2600))
+    azimuth = azimuth[np.random.default_rng(1).random(2600) > 0.2]
+    path = write.ply({"x": 5 * np.cos(azimuth), "y": 5 * np.sin(azimuth), "z": 0 * azimuth})
+    assert build_profile(fit_recording(path).spec).rotation.points_per_turn == pytest.approx(3600, rel=0.002)
+
+
+def test_another_units_table_does_not_choose_the_rate(cast, write):
+    """An S2 whose lasers happen to lie nearer to those of the catalog's S3. The S3's clock would mean 8.3 Hz."""
+    s2, s3 = (load_profile("velodyne-hdl64e", mode=mode) for mode in ("s2", "s3-unit"))
+    elevation_deg = np.zeros(64)
+    elevation_deg[s3.states[0].channel] = s3.states[0].elevation_deg + 0.15
+    unit = replace(s2, states=(s2.states[0].replace(elevation_deg=elevation_deg[s2.states[0].channel]),))
+    ((fields, _),) = cast(unit, 1)
+    path = write.ply({name: column for name, column in fields.items() if name != "time_ns"})
+    assert build_profile(fit_recording(path, "velodyne-hdl64e").spec).rate_hz == pytest.approx(10, rel=0.002)
+    (named,) = rank_recording(path).named
+    assert named.sensor == "velodyne-hdl64e" and "rate_hz" not in named.parameters
+
+
 def test_two_blocks_of_lasers_in_no_order_are_not_split_into_more_rings(write):
     fields = cropped_hdl64e(10)
     order = np.random.default_rng(0).permutation(len(fields["x"]))

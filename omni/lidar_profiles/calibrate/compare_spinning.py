@@ -172,7 +172,7 @@ def _turn(lidar: MeasuredLidar, matched: Matched, profile: Profile, may_be_resam
     advice = f"The sensor fires {360 / lidar.step_deg:,.1f} times a turn, not {rotation.points_per_turn:,g}."
     if rotation.cycle_ns and not is_clocked:
         advice += f" This model does so at {1e9 / 360 * lidar.step_deg / rotation.cycle_ns:.4g} Hz; set rate_hz."
-    elif not rotation.cycle_ns:
+    elif not rotation.cycle_ns and abs(np.log2(ratio)) > 0.5:
         advice += " Try its other modes, or check whether the driver skips firings."
     passed = None if lidar.is_resampled else bool(abs(ratio - 1) <= limit)
     if passed is False and may_be_resampled:

@@ -107,8 +107,11 @@ def _unrounded_deg(gaps_deg: Floats) -> float | None:
     is_single = np.pad(is_usual[:-2] & ~is_usual[1:-1] & is_usual[2:], 1) & (np.abs(sizes - 1) < 0.5 + _SAME_GAP)
     if is_usual.mean() < 0.5 or is_single.mean() < limits.ROUNDED_SHARE:
         return None
-    is_other = np.abs(sizes - np.quantile(sizes[is_single], 0.5, method="lower")) < _SAME_GAP
-    return float(gaps_deg[is_usual | is_other].mean()) if is_other[is_single].mean() > limits.RING_SHARE else None
+    other = np.quantile(sizes[is_single], 0.5, method="lower")
+    is_other = np.abs(sizes - other) < _SAME_GAP
+    if abs(other - 1) < 2.5 * _SAME_GAP or is_other[is_single].mean() < limits.RING_SHARE:  # the tails of noise
+        return None
+    return float(gaps_deg[is_usual | is_other].mean())
 
 
 def _mean_miss_deg(miss_deg: Floats, steps: Floats, step_deg: float) -> float:

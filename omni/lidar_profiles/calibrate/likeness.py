@@ -141,7 +141,7 @@ def _pace(lidar: MeasuredLidar, profile: Profile, rate: Value, stride: float) ->
     setting_hz = min(rate.choices, key=lambda choice_hz: abs(choice_hz - rate_hz), default=round(rate_hz, 2))
     setting_hz = float(np.clip(setting_hz, rate.minimum or 0, rate.maximum or np.inf))
     parameters = {"rate_hz": setting_hz} if abs(setting_hz / profile.rate_hz - 1) > limits.RATE_TOLERANCE else {}
-    return Likeness("", parameters=parameters, unusual=min(30 * off_rate, 1) + 30 * miss)
+    return Likeness("", parameters=parameters, unusual=min(30 * off_rate, 1 + off_rate / 5) + 30 * miss)
 
 
 def _window(matched: Matched) -> str:

@@ -1,7 +1,7 @@
 """Which of the catalog's sensors made a recording."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from . import limits
 from .compare import compare_pattern, outside_field
 from .excerpt import Excerpt, open_with_catalog, read_excerpt
 from .likeness import Likeness, ring_likeness, ring_table, spinning_likeness
-from .no_fit import NoFit
+from .no_fit import AS_GIVEN, NoFit
 from .spinning import MeasuredLidar, measure_spinning
 
 RANKING_FORMAT = 1
@@ -91,7 +91,8 @@ def rank_excerpt(excerpt: Excerpt) -> SensorRanking:
             lidar, doubt = measure_spinning(excerpt), "none in the catalog has its rings and its pace; fit it instead"
         except (NoFit, np.linalg.LinAlgError) as error:
             lidar, doubt = None, f"no solid-state pattern is seen to fit, and as for a spinning lidar, {error}"
-        best = {spec: min(_likenesses(excerpt, lidar, spec), key=_order) for spec in specs}
+            doubt += f". {AS_GIVEN.removesuffix('.')}"
+        best = {spec: _best_mode(list(_likenesses(excerpt, lidar, spec))) for spec in specs}
     ranked = sorted(specs, key=lambda spec: _order(best[spec]))
     rings = int(lidar.is_seen.sum()) if lidar else 0
     tie_cost = best[ranked[0]].cost + max(limits.TIE_COST, limits.TIE_COST_A_RING * rings)
@@ -108,6 +109,15 @@ def rank_excerpt(excerpt: Excerpt) -> SensorRanking:
 
 def _order(likeness: Likeness) -> tuple[bool, float]:
     return bool(likeness.objection), round(likeness.cost + likeness.unusual, 2)
+
+
+def _best_mode(modes: list[Likeness]) -> Likeness:
+    """Which of two other units' tables lies nearer is chance, so then the more usual pace decides."""
+    best = min(modes, key=_order)
+    if best.objection or (best.stray_deg or 0) <= limits.TOLERANCE_DEG:
+        return best
+    usual = min((mode for mode in modes if not mode.objection), key=lambda mode: (round(mode.unusual, 2), mode.cost))
+    return replace(usual, cost=best.cost)
 
 
 def _likenesses(excerpt: Excerpt, lidar: MeasuredLidar | None, spec: Spec) -> Iterator[Likeness]:

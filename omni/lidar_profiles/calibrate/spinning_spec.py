@@ -91,7 +91,10 @@ def _misfit(lidar: MeasuredLidar, profile: Profile, matched: Matched) -> tuple[f
     cycle_ns = lidar.cycle_ns or lidar.step_deg / 360e-9 / (lidar.rate_hz or profile.rate_hz)
     octaves = abs(np.log2(cycle_ns / stride / profile.tick_ns))
     is_other_order = other_turns > limits.OTHER_TURNS_SHARE
-    return np.round(above_deg, 1), is_other_order, np.rint(octaves), np.round(aside_deg, 2), round(octaves, 3)
+    # Which of two other units' tables lies nearer is chance, so then the pace decides.
+    is_other_unit = limits.TOLERANCE_DEG < above_deg < limits.UNIT_STRAY_DEG
+    table_deg = limits.UNIT_STRAY_DEG if is_other_unit else np.round(above_deg, 1)
+    return table_deg, is_other_order, np.rint(octaves), np.round(aside_deg, 2), round(octaves, 3), above_deg
 
 
 def _timing(
