@@ -127,6 +127,20 @@ def test_fit_measures_the_irregularities_and_compare_reports_them(write):
     assert report.as_json()["irregularities"]["intensity_noise"] == pytest.approx(0.1, rel=0.05)
 
 
+def test_lasers_that_draw_no_rings_are_not_counted_twice(write):
+    """Gains of 1 ± 0.1 and a scatter of 7% are the catalog's figures, and make 12.2% together."""
+    scans, random = [hall("livox-mid360", lambda _: 0.02, (5, 4), index=n) for n in range(3)], np.random.default_rng(0)
+    gains = np.array([0.9, 1.1, 0.9, 1.1])
+    path = recorded(
+        write, [replace(s, intensity=40 * gains[s.channel] * random.normal(1, 0.07, len(s))) for s in scans]
+    )
+    found = build_profile(fit_recording(path, "livox-mid360").spec).detector
+    assert np.hypot(found.intensity_noise, found.laser_gain_spread) == pytest.approx(0.122, rel=0.07)
+    assert found.laser_offset_m == 0 and found.range_noise_m == pytest.approx(0.02, rel=0.1)
+    report = compare_recording(path, "livox-mid360").realism
+    assert report.expected_irregularities.intensity_noise == pytest.approx(0.122, abs=0.001)
+
+
 def test_what_a_recording_does_not_show_stays_as_it_was(write):
     """These ranges lie on no grid, and the intensity is one number."""
     path = recorded(write, [hall("velodyne-vlp16", lambda _: 0.005, (7, 5), index=index) for index in range(3)])

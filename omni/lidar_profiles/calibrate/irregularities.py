@@ -6,6 +6,7 @@ from statistics import median  # for a few dozen numbers, it is many times quick
 import numpy as np
 
 from ..core.beams import Floats
+from ..core.profile import Profile
 from ..core.response import Irregularities
 from . import limits
 from .firings import shortest_gap
@@ -32,6 +33,14 @@ def measure_irregularities(patches: Patches) -> Irregularities:
         laser_offset_m=_laser_spread(close, close.further_m),
         laser_gain_spread=_laser_spread(close, close.brighter) if has_intensity else math.nan,
     )
+
+
+def expected_irregularities(patches: Patches, profile: Profile) -> Irregularities:
+    """What such patches would show of a profile."""
+    own = Irregularities.of(profile)
+    if not patches.mix_lasers:
+        return own
+    return own._replace(intensity_noise=math.hypot(own.intensity_noise, own.laser_gain_spread))
 
 
 def close_patches(patches: Patches) -> Patches:

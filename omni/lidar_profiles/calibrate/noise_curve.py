@@ -31,6 +31,7 @@ _IRREGULARITIES = {
     "laser_offset_m": "From each ring's range beside the rings above and below",
     "laser_gain_spread": "From each ring's intensity beside the rings above and below",
 }
+_PART_OF = {"laser_offset_m": "range_noise_m", "laser_gain_spread": "intensity_noise"}
 
 
 class NoiseCurve(NamedTuple):
@@ -94,10 +95,15 @@ def fit_irregularities(patches: Patches, draft: Draft) -> Draft:
     if (shots := (flat := close.flat).shots).any():  # the ratings already lose the weak echoes
         weak = Prediction(flat, replace(profile, detector=replace(profile.detector, lost_share=0))).dropout
         found["lost_share"] = max(found["lost_share"] - float(np.average(weak * (1 - weak) ** 2, weights=shots)), 0)
+    measured = {row[0] for row in draft.measured} | {name for name, value in found.items() if not math.isnan(value)}
     for name, value in found.items():
         if name.startswith("laser_") and not has_several_lasers(profile):
             continue
-        if math.isnan(value):
+        if patches.mix_lasers and (whole := _PART_OF.get(name)) in measured:
+            why = f"the lasers draw no rings, so their differences count in {whole}"
+            draft.assume(name, 0.0, why)
+            draft.unseen.append(f"{name} is taken as zero: {why}.")
+        elif math.isnan(value):
             where = f"as in {draft.like.id}" if draft.like and name in draft.values else "generic"
             draft.unseen.append(f"{name} stays {where}: the patches {CLOSE} do not show it.")
         else:

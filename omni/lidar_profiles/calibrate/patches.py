@@ -65,6 +65,11 @@ class Patches:
         return Patches(*(column[chosen] for column in vars(self).values()))
 
     @property
+    def mix_lasers(self) -> bool:
+        """Whether they are cut from a pattern without rings, so that the lasers' differences add to their scatter."""
+        return bool(len(self)) and not self.shots.any()
+
+    @property
     def flat(self) -> "Patches":
         return self[np.isfinite(self.cosine)]
 

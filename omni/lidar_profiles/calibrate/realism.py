@@ -16,7 +16,7 @@ from ..core.profile import Profile
 from ..core.response import Irregularities, Law
 from ..core.rtx_noise import scanned_noise_m
 from . import limits
-from .irregularities import CLOSE, measure_irregularities
+from .irregularities import CLOSE, expected_irregularities, measure_irregularities
 from .patches import Patches
 
 ASSUMED_REFLECTANCE = 0.3
@@ -194,7 +194,7 @@ def distance_bands(patches: Patches, fewest: int = limits.FEWEST_PATCHES) -> Ite
 
 def measure_realism(patches: Patches, profile: Profile) -> Realism:
     predicted = Prediction(patches.flat, profile)
-    irregularities = measure_irregularities(patches), Irregularities.of(profile)
+    irregularities = measure_irregularities(patches), expected_irregularities(patches, profile)
     return Realism(measure_bands(predicted), predicted.knows_reflectance, *irregularities)
 
 
