@@ -62,6 +62,7 @@ def test_a_file_is_read_as_it_is_labelled(name, end, duration_s):
         ("0 0 0 1 -.5 .5 -.5 .5\n1 3 2 1 -.6123724357 .3535533906 -.3535533906 .6123724357", {"axes": "camera-z-up"}),
         ("0 0 0 1 .707106781 0 .707106781 0\n1 3 2 1 .683012702 .183012702 .683012702 -.183012702", {"axes": "x-up"}),
         ("0 0 0 1 .5 .5 .5 .5\n1 3 2 1 .3535533906 .6123724357 .6123724357 .3535533906", {"axes": "y-up"}),
+        ('"#t","x","y","z","qw","qx","qy","qz"\n0,0,0,1,1,0,0,0\n1,3,2,1,.9659258263,0,0,.2588190451', {}),
         ("t,x,y,z,yaw deg\n0,0,0,-1,90\n1,2,3,-1,60", {"axes": "ned"}),
         ("# t tx ty tz qx qy qz qw Pr11 Pr12\n0 0 0 1 0 0 0 1\n1 3 2 1 0 0 .2588190451 .9659258263", {}),
         ("x,y,z,yaw deg\n0,0,0,0\n0,0,30,0\n3,2,35,0\n6,4,30,0\n3,2,1,30", {}),
@@ -101,6 +102,8 @@ def test_names_units_and_stated_axes_are_honoured(tmp_path, text, options):
         ("x,y,heading deg\n0,0,0\n0,5,90\n5,5,90", {}, "clockwise, as a compass does"),
         ("t,x,y\n0,0,0\n1,1,0\n1,2,0\n2,3,0", {}, "line 4 has the same time as the one above it, as 1 of its 4"),
         ("x,y,z,yaw deg cw\n0,0,0,90\n0,5,0,90", {"axes": "ned"}, "take cw out"),
+        ("# x_m,y_m\nn/a,0\n1,0\n2,0", {}, "Line 2: x_m is 'n/a'"),
+        ("0,O\n1,0\n2,0", {}, "Line 1: y is 'O'"),
         ("t,x,y\n0,0,0\n2,1,0\n1,2,0", {}, "line 4 is earlier"),
     ],
 )

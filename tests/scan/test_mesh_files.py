@@ -56,6 +56,16 @@ def test_units_and_the_up_axis_are_never_guessed(tmp_path, capsys, name, options
     assert "it measures 10 × 8 × 3. Give both --units (m, cm, mm, in, ft) and --up" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("place", "message"),
+    [({"follow": "0,0; 1,0"}, "takes its height"), ({"follow": "0,0,1; 1,0,1", "position_m": (0, 0, 2)}, "says where")],
+)
+def test_an_added_sensor_is_placed_in_exactly_one_way(tmp_path, place, message):
+    room().export(file := tmp_path / "room.glb")
+    with pytest.raises(LidarError, match=message):
+        capture(file, tmp_path / "out", sensor="vlp16", **place)
+
+
 def test_a_mesh_is_previewed(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     room().export(file := tmp_path / "room.stl")

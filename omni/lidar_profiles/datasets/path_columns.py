@@ -20,7 +20,7 @@ _LAYOUTS = {
 _BY_COUNT = {len(layout): layout for layout in (("x", "y"), ("x", "y", "z"), *_LAYOUTS.values())}
 _SAY_WHICH = 'Name them with `columns=`, such as "t[s],x[m],y[m],-,yaw[deg]", where - passes over a column.'
 _OTHER_UNITS = {"mm", "cm", "km", "ft", "ms"}
-_COMMENT_MARK = re.compile(r"\s*(#+|//|%)")
+_COMMENT_MARK = re.compile(r'[\s"]*(#+|//|%)')  # a spreadsheet may put it in quotes
 
 
 def _spellings(stems: Iterable[str], axis: str) -> list[str]:
@@ -53,7 +53,7 @@ def read_columns(text: str, columns: str | Sequence[str] | None) -> Table:
     bare = (re.sub(r"(?<=\d)\s+#\s.*", "", line) if "#" in line[1:] else line for line in lines)
     rows = split_rows("\n".join(bare).replace(",\t", ", "))
     if not (numbered := [line for line, cells in rows[: 2 * HEADER_WITHIN_ROWS] if _is_data(cells)]):
-        raise LidarError("it has 0 rows of numbers, and needs two or more.")
+        raise LidarError("it has 0 rows of numbers, and needs two or more. Write each number plainly, as in -1.5.")
     if columns is not None:
         return _named(rows, _given_headings(columns), "`columns=`")
     above = [line for line in lines[: numbered[0] - 1] if line.strip()]
@@ -121,6 +121,8 @@ def _named(rows: list[Row], headings: Sequence[str], source: str) -> Table:
     """These headings take the place of the file's own, whose units still count where they give none."""
     start = next(number for number, (_, cells) in enumerate(rows) if _is_data(cells))
     line, first = rows[start]
+    while start and len(above := rows[start - 1][1]) == len(first) and any(map(is_number, above)):
+        start -= 1  # a row with a mistyped cell
     width = max(position + 1 for position, cell in enumerate(first) if is_number(cell) or position < len(headings))
     if width != len(headings):
         raise LidarError(f"{source} names {len(headings)} columns, and line {line} has {width}. {_SAY_WHICH}")

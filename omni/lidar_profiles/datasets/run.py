@@ -218,8 +218,13 @@ def _with_sensor(
         raise LidarError(
             "A sensor that is not in the stage needs `follow=` or `position_m=`, and is its own lidar and body."
         )
-    if position_m is None and (options.relative or options.follow.positions_m.shape[1] < 3):
+    is_placed_by_path = options.follow and not options.relative and options.follow.positions_m.shape[1] == 3
+    if position_m is None and not is_placed_by_path:
         raise LidarError("This path takes its height from the body, and the sensor has none; give `position_m=` too.")
+    if position_m is not None and is_placed_by_path:
+        raise LidarError(
+            "The path says where the sensor is. Leave out `position_m=`, or give `relative=True` to start it there."
+        )
     prim = with_sensor(stage, sensor, (0, 0, 0) if position_m is None else position_m, copy=copy)
     return prim.GetStage(), replace(options, body=str(prim.GetParent().GetPath()), lidar=str(prim.GetPath()))
 
