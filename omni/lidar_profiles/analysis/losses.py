@@ -124,7 +124,8 @@ def _reason(cause: str, has_cause: Mask, view: SceneView, first: Hits, cloud: Cl
     near_m, far_m = (_span_m(limit_m[has_cause]) for limit_m in range_limits_m(cloud.rays))
     near_limit = "minDistBetweenEchosM" if detector.echo_gap_m > detector.near_m else "nearRangeM"
     return {
-        HOUSING: f"{some_rays} end in the housing: {where}. Raise rangeOffsetM to clear it, as preflight offers.",
+        HOUSING: f"{some_rays} end in the housing: {where}. Raise rangeOffsetM to clear it, as preflight offers. "
+        "If that is no housing, but a floor or a wall, move the lidar out of it.",
         NEAR_RANGE: f"{some_rays} end inside the near range of {near_m}: {where}. Lower {near_limit}, or move away.",
         BEYOND_RANGE: f"{some_rays} end beyond the range of {far_m}: {where}. Move nearer, or check metersPerUnit.",
         TOO_DARK: f"{some_rays} meet surfaces that are too dark, or too slanted, to be seen: {where}. The lidar needs "
