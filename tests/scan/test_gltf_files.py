@@ -9,6 +9,7 @@ import pytest
 from pxr import UsdGeom
 
 from omni.lidar_profiles import LidarError, open_stage
+from omni.lidar_profiles.usd.mesh_files import mesh_notes
 
 pytest.importorskip("trimesh")
 Image = pytest.importorskip("PIL.Image")
@@ -65,6 +66,12 @@ def test_a_texture_is_read_where_the_material_says(tree, opened, texture, transf
     use = tree["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"]
     use |= texture | {"extensions": {"KHR_texture_transform": transform}}
     assert tuple(shown(opened(tree), "displayColor")) == pytest.approx(colour)
+
+
+def test_a_texture_that_is_no_picture_is_reported(tree, opened):
+    assert not mesh_notes(opened(tree))
+    tree["images"] = [{"uri": "data:image/png;base64,AAAA"}]
+    assert "texture 0, which cannot be read" in mesh_notes(opened(tree))[0]
 
 
 def test_glass_lets_light_through(tree, opened):

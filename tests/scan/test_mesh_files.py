@@ -191,6 +191,35 @@ def test_an_obj_has_the_colours_of_all_its_libraries_and_points(tmp_path):
     assert labels == [("car",), ("flag",), ("tree",)]
 
 
+def painted_triangle(tmp_path, library, name=b"red"):
+    (tmp_path / "a.mtl").write_bytes(library)
+    (tmp_path / "a.obj").write_bytes(b"mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl " + name + b"\nf 1 2 3")
+    return tmp_path / "a.obj"
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [
+        (b"\xef\xbb\xbfnewmtl red\r\n\tKd 1 0 0\r\n", b"red"),
+        (b"newmtl red\nKd 1 0 0 # as a brick", b"red"),
+        (b"newmtl r\xf6d\nKd 1 0 0", b"r\xf6d"),
+        (b"newmtl red\nKd 1 0 0\nmap_Kd white.png", b"red"),  # the face has no place in the texture
+    ],
+)
+def test_an_objs_material_may_be_written_in_any_way(tmp_path, library, name):
+    pytest.importorskip("PIL.Image").new("RGB", (4, 4), "white").save(tmp_path / "white.png")
+    assert colours_of(opened(painted_triangle(tmp_path, library, name))) == [(1, 0, 0)]
+
+
+def test_a_damaged_material_or_texture_is_named(tmp_path):
+    with pytest.raises(LidarError, match=r"'Kd 0,5 0 0' of a\.mtl is not valid"):
+        opened(painted_triangle(tmp_path, b"newmtl red\nKd 0,5 0 0"))
+    (tmp_path / "red.png").write_text("no picture")
+    file = painted_triangle(tmp_path, b"newmtl red\nmap_Kd red.png")
+    with pytest.raises(LidarError, match=r"red\.png, which cannot be read"):
+        capture(file, tmp_path / "out", sensor="vlp16", position_m=(0, 0, 1), units="m", up="z")
+
+
 @pytest.mark.parametrize(("mode", "expected"), [("OPAQUE", [1]), ("BLEND", [0.2, 0.8]), ("MASK", [0, 1])])
 def test_a_gltf_textures_alpha_gives_the_opacity(tmp_path, mode, expected):
     image = pytest.importorskip("PIL.Image").fromarray(np.uint8([[[255, 255, 255, 51]], [[255, 255, 255, 204]]]))
@@ -211,6 +240,7 @@ def test_a_gltf_textures_alpha_gives_the_opacity(tmp_path, mode, expected):
         ("short.obj", "v 0 0 0\nf 1 2 3", "cannot be read as a mesh"),
         ("before.obj", "v 0 0 0\nv 1 0 0\nf -1 -2 -3\nv 0 1 0", "a point or a texture coordinate that the file does"),
         ("commas.obj", "v 0,5 0 0", "the line 'v 0,5 0 0' is not valid"),
+        ("nurbs.obj", SQUARE.format(x=1) + "f 1 2 3\nsurf 0 1 0 1 1 2 3 4", "free-form surfaces"),
         ("nan.obj", SQUARE.format(x="nan") + "f 1 2 3", "not finite"),
         ("text.glb", "hello, world", "cannot be read as a mesh"),
         ("alone.gltf", json.dumps({"asset": {"version": "2.0"}, "buffers": [{"uri": "a.bin"}]}), "a.bin cannot be"),

@@ -39,7 +39,9 @@ def read_gltf(file: Path, resolver: Any) -> Any:
     scene = require("trimesh", "scan").load_scene(BytesIO(content), kind, resolver=resolver, process=False)
     for visual in (mesh.visual for mesh in scene.geometry.values() if getattr(mesh, "faces", None) is not None):
         if getattr(visual, "uv", None) is not None:
-            visual.uv = _transformed(visual.uv, _texture_use(tree["materials"][int(visual.material.name)]))
+            visual.uv = _transformed(visual.uv, use := _texture_use(tree["materials"][int(visual.material.name)]))
+            if use and visual.material.baseColorTexture is None and not resolver.unread:
+                resolver.unread.append(f"its texture {use['index']}")  # it is there, but is no picture
     return scene
 
 

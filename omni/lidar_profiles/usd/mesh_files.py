@@ -78,9 +78,13 @@ def mesh_notes(stage: Usd.Stage) -> list[str]:
 
 def _load(file: Path) -> tuple[Any, list[str], list[str]]:
     """trimesh's scene, the other files that it read, and those that it asked for in vain and passed over in silence."""
-    trimesh, used, unread = require("trimesh", "scan"), [], []
+    trimesh, used, unread = require("trimesh", "scan"), list[str](), list[str]()
 
     class Resolver(trimesh.resolvers.FilePathResolver):  # type: ignore[name-defined]
+        def __init__(self, source: str) -> None:
+            super().__init__(source)
+            self.unread = unread
+
         def get(self, name: str) -> bytes:
             try:
                 content = super().get(name := name.replace("\\", "/"))

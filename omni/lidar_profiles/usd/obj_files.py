@@ -1,28 +1,30 @@
 """An OBJ file as trimesh's meshes.
 
-trimesh reads only the materials. Its own reader misplaces faces with relative indices, fills concave faces, and passes
-over indented lines, all in silence.
+trimesh's own reader misplaces faces with relative indices, fills concave faces, and passes over indented lines and over
+materials that it cannot read, all in silence.
 """
 
 import re
 from array import array
 from collections.abc import Iterator
-from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import require
+from ..core.errors import LidarError, require
 from .meshes import face_triangles
 
-_TEXTURE_OPTIONS = re.compile(rb"(map_Kd)(\s+-[a-z]+(\s+(on|off|[-\d.]+)(?=\s))+)+")  # trimesh takes them for the name
+_TEXTURE_OPTIONS = re.compile(r"^(-[a-z]+(\s+(on|off|[-\d.]+)(?=\s))+\s+)+")  # before the file's name
 
 
 def read_obj(file: Path, resolver: Any) -> Iterator[tuple[str, Any]]:
     """A mesh for each material of each object, with the object's name. Raises ValueError for a damaged file."""
     trimesh, lists = require("trimesh", "scan"), _Lists()
     text = file.read_text("utf-8-sig", "replace").replace("\\\n", " ")
+    if re.search(r"^[ \t]*surf[ \t]", text, re.MULTILINE):
+        raise LidarError(f"{file} has free-form surfaces, which are not read. Export it with polygons.")
     naming = "o" if re.search(r"^[ \t]*o[ \t]", text, re.MULTILINE) else "g"
     for line in text.splitlines():
         try:
@@ -40,14 +42,15 @@ def read_obj(file: Path, resolver: Any) -> Iterator[tuple[str, Any]]:
     point_of, uv_of = (corners[firsts] - 1).T
     counts, part_of = np.array(lists.counts), np.array(lists.part_of)
     triangles, part_of = face_triangles(points[point_of], counts, indices.astype(np.int32), part_of)
-    materials = _materials(trimesh, lists.libraries, resolver)
+    materials = _read_materials(lists.libraries, resolver)
     groups = np.split(triangles[np.argsort(part_of, kind="stable")], np.cumsum(np.bincount(part_of))[:-1])
     for (name, material), group in zip(lists.parts, groups, strict=True):
         used, faces = np.unique(group, return_inverse=True)
         mesh = trimesh.Trimesh(points[point_of[used]], faces.reshape(-1, 3), process=False)
         if material in materials:
             uv = places[uv_of[used]] if uv_of[used].min() >= 0 else None
-            mesh.visual = trimesh.visual.TextureVisuals(uv, materials[material])
+            shown = materials[material] | ({"image": None} if uv is None else {})
+            mesh.visual = trimesh.visual.TextureVisuals(uv, trimesh.visual.material.SimpleMaterial(**shown))
         elif len(colours) == len(points):
             mesh.visual.vertex_colors = colours[point_of[used]] / (255 if colours.max() > 1 else 1)
         yield name, mesh
@@ -98,16 +101,38 @@ class _Lists:
         self.part_of.append(self.parts.setdefault((self._name, self._material), len(self.parts)))
 
 
-def _materials(trimesh: Any, libraries: list[str], resolver: Any) -> dict[str, Any]:
-    described: dict[str, Any] = {}
+def _read_materials(libraries: list[str], resolver: Any) -> dict[str, dict[str, Any]]:
+    """By name, the arguments of trimesh's SimpleMaterial."""
+    materials: dict[str, dict[str, Any]] = {}
     for library in dict.fromkeys(filter(None, libraries)):
-        with suppress(OSError, ValueError):  # the resolver lists the files that it cannot read
-            described |= trimesh.exchange.obj.parse_mtl(_TEXTURE_OPTIONS.sub(rb"\1", resolver.get(library)), resolver)
-    for about in described.values():
-        if "diffuse" in about:  # one number is a grey
-            about["diffuse"] = np.resize(about["diffuse"], 3).clip(0, 1)
-    shown = ("image", "diffuse", "d")
-    return {
-        name: trimesh.visual.material.SimpleMaterial(**{key: about[key] for key in shown if key in about})
-        for name, about in described.items()
-    }
+        try:
+            lines = resolver.get(library).decode("utf-8-sig", "replace").splitlines()
+        except (OSError, ValueError):  # the resolver lists the files that it cannot read
+            continue
+        material: dict[str, Any] = {}
+        for line in filter(str.strip, lines):
+            keyword, _, rest = line.strip().replace("\t", " ").partition(" ")
+            try:
+                if keyword.lower() == "newmtl":
+                    material = materials[" ".join(rest.split())] = {}
+                elif rest:
+                    material |= _material_values(keyword.lower(), rest.strip(), resolver)
+            except (ValueError, IndexError) as error:
+                raise ValueError(f"the line '{line.strip()}' of {library} is not valid") from error
+    return materials
+
+
+def _material_values(keyword: str, rest: str, resolver: Any) -> dict[str, Any]:
+    """Tr is not read, because some programs write 1 there for opaque and others for clear."""
+    words = rest.partition("#")[0].split()
+    if keyword == "kd":  # one number is a grey
+        return {"diffuse": np.resize([float(word) for word in words], 3).clip(0, 1)}
+    if keyword == "d":
+        return {"d": float(words[-1])}
+    if keyword == "map_kd":
+        name = _TEXTURE_OPTIONS.sub("", rest)
+        try:
+            return {"image": require("PIL.Image", "scan").open(BytesIO(resolver.get(name))).convert("RGBA")}
+        except (OSError, ValueError):
+            resolver.unread.append(name.replace("\\", "/"))
+    return {}
