@@ -205,3 +205,20 @@ def test_a_topic_that_a_saved_graph_publishes_gets_no_second_stream(stage, input
             isaac_snippet(stage, "ros2")
     else:
         assert graph_of(isaac_snippet(stage, "ros2")).values["Publish0.inputs:topicName"] == "/scan"
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs", "needs_clock"),
+    [
+        ("omni.isaac.ros_bridge.ROS1PublishClock", "", True),
+        ("isaacsim.ros2.bridge.ROS2PublishClock", 'string inputs:nodeNamespace = "left"', True),
+        ("isaacsim.ros2.bridge.ROS2PublishClock", 'string inputs:topicName = "sim_time"', True),
+        ("omni.isaac.ros2_bridge.ROS2PublishClock", 'string inputs:topicName = "/clock"', False),
+    ],
+)
+def test_only_a_clock_that_ros_2_nodes_hear_replaces_ours(stage, kind, inputs, needs_clock):
+    stage.GetRootLayer().ImportFromString(
+        f'#usda 1.0\ndef OmniGraphNode "Saved" {{ token node:type = "{kind}"\n{inputs}\n}}'
+    )
+    create_lidar(stage, "/Eye", "hokuyo-ust10lx")
+    assert ("Clock" in graph_of(isaac_snippet(stage, "ros2")).nodes) == needs_clock

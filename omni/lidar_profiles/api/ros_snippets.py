@@ -13,8 +13,7 @@ from ..preflight.context import Context
 from ..preflight.rules.consumers import misbinned_rays
 from ..preflight.subject import Subject
 from ..prims.attributes import KIT107
-from ..prims.graphs import graph_publishers, require_free_topic
-from ..prims.ros_names import clock_nodes
+from ..prims.graphs import clock_nodes, graph_publishers, require_free_topic
 from ..prims.versions import PUBLISHES_SLICES
 from ..robot.body import BodyFinder
 from ..robot.poses import front_azimuth_deg

@@ -10,8 +10,7 @@ from pxr import Sdf, Usd
 
 from ..core.errors import LidarError
 from ..prims.attributes import KIT107
-from ..prims.graphs import graph_publishers
-from ..prims.ros_names import clock_nodes
+from ..prims.graphs import clock_nodes, graph_publishers
 from ..robot.body import BodyFinder
 from ..usd.lookup import find_lidars
 from . import settings

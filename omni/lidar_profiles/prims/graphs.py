@@ -1,6 +1,6 @@
-"""The saved OmniGraph nodes of a stage that publish lidars to ROS."""
+"""The saved OmniGraph nodes of a stage that publish lidars or the clock to ROS."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pxr import Sdf, Usd
@@ -55,8 +55,13 @@ def rendered_prims(helper: Usd.Prim) -> list[Sdf.Path] | None:
 
 
 def graph_publishers(stage: Usd.Stage) -> list[GraphPublisher]:
-    nodes = (prim for prim in stage_prims(stage.GetPseudoRoot()) if prim.GetTypeName() == "OmniGraphNode")
-    return list(filter(None, map(publisher_of, nodes)))
+    return list(filter(None, map(publisher_of, _nodes(stage))))
+
+
+def clock_nodes(stage: Usd.Stage) -> list[Usd.Prim]:
+    """The nodes that publish /clock to ROS 2, or whose topic is decided at run time."""
+    clocks = (node for node in _nodes(stage) if is_node(node, "ROS2PublishClock"))
+    return [node for node in clocks if _topic(node, "clock") in ("/clock", "")]
 
 
 def publisher_of(node: Usd.Prim) -> GraphPublisher | None:
@@ -86,13 +91,21 @@ def require_free_topic(publishers: Iterable[GraphPublisher], topic: str) -> None
             )
 
 
+def _nodes(stage: Usd.Stage) -> Iterator[Usd.Prim]:
+    return (prim for prim in stage_prims(stage.GetPseudoRoot()) if prim.GetTypeName() == "OmniGraphNode")
+
+
 def _publisher(node: Usd.Prim, lidar: Usd.Prim, default_topic: str) -> GraphPublisher:
-    topic, namespace = node_input(node, "inputs:topicName", default_topic), node_input(node, "inputs:nodeNamespace", "")
-    if not topic or namespace is None:
-        topic = ""
-    elif not topic.startswith("/"):
-        topic = "/" + "/".join(filter(None, [namespace.strip("/"), topic]))
-    return GraphPublisher(node, lidar.GetPath(), topic, node_input(node, "inputs:frameId", "sim_lidar") or "")
+    frame = node_input(node, "inputs:frameId", "sim_lidar") or ""
+    return GraphPublisher(node, lidar.GetPath(), _topic(node, default_topic), frame)
+
+
+def _topic(node: Usd.Prim, default: str) -> str:
+    """As an absolute name. It is empty if it is decided at run time."""
+    topic, namespace = node_input(node, "inputs:topicName", default), node_input(node, "inputs:nodeNamespace", "")
+    if topic and topic.startswith("/"):
+        return str(topic)
+    return "/" + "/".join(filter(None, [namespace.strip("/"), topic])) if topic and namespace is not None else ""
 
 
 def _source_node(node: Usd.Prim, name: str) -> Usd.Prim | None:

@@ -7,7 +7,6 @@ from pxr import Usd
 
 from ..core.errors import LidarError
 from ..usd.edits import prim_spec, set_value
-from ..usd.missing import stage_prims
 
 NAME_OVERRIDE = "isaac:nameOverride"
 _PREFIX = "lidarProfiles:ros:"
@@ -59,9 +58,3 @@ def write_ros_names(lidar: Usd.Prim, names: RosNames) -> None:
             spec.attributes[_PREFIX + field].custom = True
     if read_ros_names(stage.GetPrimAtPath(path)) != names:
         raise LidarError(f"The ROS names of {path} are set in a stronger layer. Author in that layer.")
-
-
-def clock_nodes(stage: Usd.Stage) -> list[Usd.Prim]:
-    """The stage's saved graph nodes that publish /clock."""
-    nodes = (prim for prim in stage_prims(stage.GetPseudoRoot()) if prim.GetTypeName() == "OmniGraphNode")
-    return [node for node in nodes if str(node.GetAttribute("node:type").Get()).endswith("PublishClock")]
