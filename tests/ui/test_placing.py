@@ -139,9 +139,11 @@ def test_a_verdict_lists_its_blind_spots_and_the_view_marks_them_until_something
     previewed.type("coverage:field_m", "3")
     previewed.type("coverage:points", "1")
     previewed.type("coverage:body", "Nothing")
+    previewed.wait_until(lambda: previewed.sees("preview:problem"))  # that line moves the buttons below it
     previewed.run_job("coverage", "coverage")
     assert "Nothing" in previewed.text("message")
     previewed.type("coverage:body", "Robot")
+    previewed.wait_until(lambda: not (previewed.sees("preview:problem") or previewed.sees("preview:stale")))
     previewed.run_job("coverage", "coverage")
     assert previewed.text("coverage:verdict").startswith("FAILED") and "field of view" in previewed.text(
         "coverage:spot:1"
@@ -184,3 +186,15 @@ def test_a_long_note_folds_to_one_line(placed):
     assert placed.find("preview:skipped:line").computed_height < 30 and not placed.sees("preview:skipped")
     placed.click("preview:skipped:more")
     assert "shelf1.usd" in placed.text("preview:skipped") and not placed.sees("preview:skipped:line")
+
+
+def test_the_first_view_of_a_planar_scan_has_points_in_it(placed):
+    from omni.lidar_profiles.ui.view3d.view import View3D
+
+    add_box(placed.stage, "/World/Wall", (8, 0, 1), (1, 6, 2))
+    create_lidar(placed.stage, "/World/Robot/Planar", "sick-tim781", position_m=(0, 0, 0.6))
+    placed.host.select("/World/Robot/Planar")
+    placed.settle()
+    placed.run_job("preview", "preview")
+    (view,) = (each for each in placed.panel._all_views() if isinstance(each, View3D))
+    assert view.camera.sees(placed.panel.state.scan.points_m, (1, 1)).mean() > 0.5

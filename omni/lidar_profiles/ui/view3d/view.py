@@ -87,7 +87,7 @@ class View3D(View):
     def update(self) -> None:
         state, scan, size = self.state, self.state.scan, self._size()
         if (framed := scan and (scan.body or scan.path)) != self._framed:
-            self._framed, self.camera = framed, self._viewpoint("robot")
+            self._framed, self.camera = framed, self._first_viewpoint()
         profile = None if scan else state.dragged_profile or state.selection.profile
         if (wanted := (scan, state.verdict, state.shading, profile, self.camera, size)) == self.painted:
             return
@@ -113,6 +113,11 @@ class View3D(View):
 
     def _size(self) -> tuple[float, float]:
         return max(self._picture.computed_width, 1), max(self._picture.computed_height, 1)
+
+    def _first_viewpoint(self) -> OrbitCamera:
+        """The robot, unless that would show no point, as with a planar lidar in a hall."""
+        camera, scan = self._viewpoint("robot"), self.state.scan
+        return self._viewpoint("cloud") if scan and not camera.sees(scan.points_m, self._size()).any() else camera
 
     def _viewpoint(self, name: str) -> OrbitCamera:
         if not (scan := self.state.scan):
