@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pxr import Usd
 
-from omni.lidar_profiles import create_lidar, load_profile
+from omni.lidar_profiles import create_lidar, load_profile, read_robot
 from omni.lidar_profiles.api.snippets import USE
 from omni.lidar_profiles.ui.wrapping import SOFT_BREAK
 
@@ -124,3 +124,19 @@ def test_every_snippet_has_a_button(user):
     user.click("create", "snippet:isaaclab")
     assert "ProfileLidarCfg" in testing.get_clipboard_text()
     assert {widget.identifier.rpartition(":")[2] for widget in on_show(user, "snippet:")} == set(USE.choices)
+
+
+def test_a_lidar_gets_its_frame_and_topic_in_one_step(user):
+    create_lidar(user.stage, "/Lidar", "sick-tim781")
+    user.host.select("/Lidar")
+    user.settle()
+    before = user.layer_text()
+    user.type("names:frame", "front_laser")
+    user.type("names:topic", "front scan")
+    user.click("names:apply")
+    assert "'front scan'" in user.text("message") and user.layer_text() == before
+    user.type("names:topic", "front/scan")
+    user.click("names:apply")
+    assert [(each.frame, each.topic) for each in read_robot(user.stage).lidars] == [("front_laser", "/front/scan")]
+    user.click("undo")
+    assert user.layer_text() == before and not user.find("names:topic").model.as_string

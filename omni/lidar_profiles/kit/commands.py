@@ -169,6 +169,13 @@ class SetLidarRepresentation(_StageEdit):
         super().__init__(lambda stage: api.set_representation(path, form, stage=stage))
 
 
+class SetLidarRosNames(_StageEdit):
+    """Give a lidar its frame and its topic in ROS. A name that is left out stays, and an empty one is the default."""
+
+    def __init__(self, path: str, frame: str | None = None, topic: str | None = None) -> None:
+        super().__init__(lambda stage: api.set_ros_names(path, frame=frame, topic=topic, stage=stage))
+
+
 class FixLidar(_StageEdit):
     """Apply preflight's fixes: to every lidar and for every rule, or to those named."""
 
@@ -283,6 +290,7 @@ COMMANDS = (
     ApplyLidarTrial,
     UpdateLidarProfile,
     SetLidarRepresentation,
+    SetLidarRosNames,
     RunLidarPreflight,
     FixLidar,
     ConvertLidars,

@@ -86,8 +86,8 @@ def require_free_topic(publishers: Iterable[GraphPublisher], topic: str) -> None
         if each.topic == topic and "ROS1" not in str(node_input(each.node, "node:type")):
             raise LidarError(
                 f"{each.node.GetPath()} publishes {each.lidar} on {topic} already, so that topic would carry two "
-                "streams of scans. Remove that node, or give the lidar another topic, as `lidar-profiles update "
-                "--topic` does."
+                "streams of scans. Remove that node, or give the lidar another topic, on the panel's Data tab or "
+                "with `lidar-profiles update --topic`."
             )
 
 

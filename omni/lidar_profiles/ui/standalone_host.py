@@ -30,6 +30,7 @@ _COMMANDS: dict[str, Callable[..., api.Edit]] = {
     "UpdateLidarProfile": lambda stage, path, **options: api.update_lidar(path, stage=stage, **options),
     "SetLidarRepresentation": lambda stage, path, form: api.set_representation(path, form, stage=stage),
     "SetLidarMotionBvh": lambda stage, path, compensated: api.set_motion_compensation(path, compensated, stage=stage),
+    "SetLidarRosNames": lambda stage, path, **names: api.set_ros_names(path, stage=stage, **names),
     "ApplyLidarTrial": apply_trial,
     "FixLidar": fix_stage,
     "ConvertLidars": api.convert_stage,

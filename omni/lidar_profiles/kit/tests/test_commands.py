@@ -68,6 +68,8 @@ class TestCommands(StageTestCase):
         self.assert_axes(forward=(0, -1, 0), up=(0, 0, 1))
         self.assert_one_exact_step("MoveLidar", path=lidar, rpy_deg="0, 0, 0")
         self.assert_axes(forward=(1, 0, 0), up=(0, 0, -1))
+        self.assert_one_exact_step("SetLidarRosNames", path=lidar, topic="front/scan")
+        self.assertEqual(self.stage.GetPrimAtPath(lidar).GetAttribute("lidarProfiles:ros:topic").Get(), "/front/scan")
 
         self.stage.RemovePrim(lidar)
         self.execute("CreateLidarProfile", sensor="custom", path=lidar, upright=True)

@@ -19,6 +19,7 @@ from .pattern import PatternSection
 from .preflight import PreflightSection
 from .preview import PreviewSection
 from .recording import RecordingSection
+from .ros_names import RosNamesSection
 from .rtx import LiveRosSection, SelfCheckSection
 from .scans import ScansSection
 from .sensors import SensorsSection
@@ -49,6 +50,6 @@ TABS = (
         "Data",
         "Get points out, and compare with a real recording.",
         left=(CaptureSection, LiveRosSection, PacketsSection, SnippetsSection),
-        right=(RecordingSection, LibrariesSection),
+        right=(RosNamesSection, RecordingSection, LibrariesSection),
     ),
 )
