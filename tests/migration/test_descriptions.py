@@ -268,3 +268,24 @@ def test_a_real_robots_graph_has_its_descriptions_names(shared, file, expected):
         tuple(graph.values[f"{node}.inputs:{key}"] for key in ("topicName", "frameId", "type")) for node in helpers
     ]
     assert found == [(*names, "laser_scan") for names in expected] and "Clock" in graph.nodes
+
+
+def test_a_xacro_without_a_lidar_names_its_arguments(run, tmp_path):
+    lidar = f'<xacro:if value="$(arg has_lidar)">{on("base_link", sensor())}</xacro:if>'
+    body = f'<xacro:arg name="has_lidar" default="false"/><link name="base_link"/>{lidar}'
+    (tmp_path / "robot.xacro").write_text(XACRO.format(body))
+    status, printed = run("convert", "robot.xacro", "-o", "out.usda")
+    assert status == 2 and "has_lidar" in printed and "--xacro-arg" in printed
+    assert run("convert", "robot.xacro", "--xacro-arg", "has_lidar=true", "-o", "out.usda")[0] == 0
+
+
+def test_every_command_that_brings_a_second_scan_rate_says_so(run, save):
+    body = "".join(joint("base_link", name, "0 0 1") + on(name, sensor()) for name in ("front", "rear"))
+    status, printed = run("convert", save(urdf(body)), "-o", "same.usda")
+    assert status == 0 and "two scan rates" not in printed
+    for words in (
+        ["convert", "same.usda", "--replace", "front/laser=sick-tim781"],
+        ["update", "same.usda", "--lidar", "front/laser", "--set", "rate_hz=7"],
+    ):
+        status, printed = run(*words, "-o", f"{words[0]}.usda")
+        assert status == 0 and "two scan rates" in printed

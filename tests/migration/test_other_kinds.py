@@ -75,7 +75,7 @@ def test_a_planar_physx_lidar_in_an_asset_with_its_reader(write):
 
 @pytest.mark.parametrize("replace", [None, {"Lidar": "hokuyo-ust10lx"}])
 @pytest.mark.parametrize(("frame_id", "frame"), [("laser", "laser"), ("base_link", "Lidar")])
-def test_a_physx_lidar_keeps_the_names_of_its_graph(write, frame_id, frame, replace):
+def test_a_physx_lidar_keeps_the_names_of_its_graph(write, frame_id, frame, replace, capsys):
     stage = write(f"""
         def Xform "Robot" {{ def Xform "base_link" {{ def Lidar "Lidar" {{ bool highLod = 0 }} }} }}
         def OmniGraphNode "Read" {{
@@ -88,6 +88,8 @@ def test_a_physx_lidar_keeps_the_names_of_its_graph(write, frame_id, frame, repl
             string inputs:frameId = "{frame_id}"
             string inputs:nodeNamespace = "front"
         }}""")
+    assert main(["robot", stage.GetRootLayer().realPath]) == 0
+    assert f"publishes /Robot/base_link/Lidar on /front/scan, in the frame {frame_id}." in capsys.readouterr().out
     before = stage.GetRootLayer().ExportToString()
     edit = convert_stage(stage, replace=replace)
     assert [(lidar.frame, lidar.topic) for lidar in read_robot(stage).lidars] == [(frame, "/front/scan")]

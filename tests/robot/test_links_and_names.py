@@ -11,6 +11,7 @@ from omni.lidar_profiles import (
     check_stage,
     create_lidar,
     move_lidar,
+    read_lidar,
     read_robot,
     read_robots,
     set_ros_names,
@@ -172,3 +173,20 @@ def test_a_fixed_joint_holds_whichever_body_it_names_first(stage):
         create_lidar(stage, f"{name}/Lidar", PLANAR, position_m=(x_m, 0, 0.5))
     found = [transform_of(lidar, "eye") for lidar in read_robot(stage).lidar_prims]
     assert [(each.parent, round(each.pose[0, 3], 6)) for each in found] == [("base_link", 1), ("base_link", -1)]
+
+
+def test_taking_a_links_frame_says_where_the_lidar_must_lie(stage):
+    lidar = create_lidar(load(stage, "physics-robot"), "lidar_sensor_link/Lidar", "sick-tim781")
+    (note,) = set_ros_names(lidar, frame="lidar_sensor_link").notes
+    assert "0, 0, -0.062" in note  # the TiM781 scans 62 mm above its base
+    move_lidar(lidar, position_m=(0, 0, -read_lidar(lidar).states[0].vertical_offset_m.mean()))
+    assert not set_ros_names(lidar, frame="lidar_sensor_link").notes
+
+
+def test_robot_says_what_holds_a_robot_and_where_a_scans_frame_lies(stage, tmp_path, capsys):
+    create_lidar(load(stage, "physics-robot"), "base_link/Lidar", "sick-tim781", position_m=(0.2, 0, 0.5))
+    UsdPhysics.FixedJoint.Define(stage, "/World/Robot/root").CreateBody1Rel().SetTargets(["/World/Robot/base_link"])
+    stage.Export(file := str(tmp_path / "fixed.usda"))
+    assert main(["robot", file]) == 0
+    printed = capsys.readouterr().out
+    assert "A joint fixes it to the world" in printed and "scan plane, at (0.2, 0, 0.562" in printed

@@ -167,8 +167,9 @@ def from_sensor(
     if inner or not isinstance(sensor, StockLidar):
         parameters = _with_front_on_x(spec, parameters)
     profile = build_profile(spec, {**parameters, **({"form": form} if form else {})})
-    notes = [f"It was replaced with {name}{f', at {inner}' if inner else ''}, and keeps its path and pose."]
     sink_m = frame_rise_m(prim, profile)
+    kept = "its path" if sink_m else "its path and pose"
+    notes = [f"It was replaced with {name}{f', at {inner}' if inner else ''}, and keeps {kept}."]
     if sink_m:
         notes.append(f"The prim moved by {1000 * abs(sink_m):.0f} mm, so that the scan plane stays in its frame.")
     elif (height_m := float(profile.states[0].vertical_offset_m.mean())) > 0.005:

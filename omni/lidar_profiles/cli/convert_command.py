@@ -43,6 +43,7 @@ def convert(args: Namespace) -> None:
     """Make every lidar of a stage an OmniLidar of one form or runtime, and report what changed or was lost."""
     from ..api import convert_stage
     from ..api.robots import is_robot_description, robot_stage
+    from ..preflight import cautions
     from ..usd.stages import open_stage
 
     replace = assignments(args.replace, "--replace", "PRIM=SENSOR, such as /Robot/Lidar=velodyne-vlp16")
@@ -72,5 +73,5 @@ def convert(args: Namespace) -> None:
         if replace:
             notes += convert_stage(stage, form=args.form, replace=replace).notes
     done = write_stage(stage, args)
-    print_messages(notes)
+    print_messages([*notes, *cautions(stage, target=args.target)])
     print(done)

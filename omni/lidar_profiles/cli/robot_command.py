@@ -21,6 +21,7 @@ def register(commands: Any) -> None:
 
 def robot(args: Namespace) -> None:
     """Show a stage's robots: their links, and each sensor's place, frame and topic."""
+    from ..prims.graphs import graph_publishers
     from ..prims.variant_lidars import is_any_lidar
     from ..robot import read_robot, read_robots
     from ..usd.lookup import find_lidars
@@ -40,6 +41,12 @@ def robot(args: Namespace) -> None:
         if sensors:
             print_table([("SENSOR", "FRAME", "TOPIC", "X, Y, Z (M)", "ROLL, PITCH, YAW (°)"), *map(_row, sensors)])
         print_notes(filter(None, [each.question, *(sensor.problem for sensor in sensors)]))
+        print_notes(filter(None, map(_scan_plane_note, each.lidars)))
+    print_notes(
+        f"{each.node.GetPath()} publishes {each.lidar} on {each.topic or 'an unknown topic'}, in "
+        f"{f'the frame {each.frame}' if each.frame else 'an unknown frame'}."
+        for each in graph_publishers(stage)
+    )
     print_notes(
         f"{prim.GetPath()} is a lidar, but no OmniLidar. `lidar-profiles check` says how to convert it."
         for prim in stage_prims(stage.GetPseudoRoot())
@@ -58,13 +65,20 @@ def _heading(robot: "Robot") -> str:
         size = f"an outline {length_m:.3g} m long and {width_m:.3g} m wide"
     physics = {
         True: "Physics moves it",
-        False: "Physics does not move its base link",
+        False: "A joint fixes it to the world" if robot.is_anchored else "Physics does not move its base link",
         None: "Whether physics moves it is in an asset that could not be read",
     }[robot.is_moved_by_physics]
     return (
         f"{robot.prim} has {counted(len(robot.links), 'link')}, and {size}. {physics}.\n"
         f"Its base link is {robot.base_link}, and its forward axis in the stage is ({_numbers(robot.forward, 3)})."
     )
+
+
+def _scan_plane_note(lidar: "RobotSensor") -> str:
+    if lidar.pose is None or lidar.frame_pose is None:
+        return ""
+    frame_m, prim_m = (_numbers(pose[:3, 3], 4) for pose in (lidar.frame_pose, lidar.pose))
+    return "" if frame_m == prim_m else f"The frame {lidar.frame} lies in the lidar's scan plane, at ({frame_m})."
 
 
 def _row(sensor: "RobotSensor") -> tuple[str, ...]:

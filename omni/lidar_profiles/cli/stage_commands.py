@@ -132,9 +132,11 @@ def update(args: Namespace) -> None:
     if _mount(args) or args.link:
         moved = move_lidar(path, link=args.link, stage=stage, **_mount(args))
         path = str(moved.path)
-        notes += [*moved.notes, *cautions(stage, path)]
+        notes += moved.notes
+    if args.set or args.correct or args.link or _mount(args):
+        notes += cautions(stage, path)
     if _ros_names(args):
-        set_ros_names(path, stage=stage, **_ros_names(args))
+        notes += set_ros_names(path, stage=stage, **_ros_names(args)).notes
     done = write_stage(stage, args)
     print_notes(notes)
     print(done)

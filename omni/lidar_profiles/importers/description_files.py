@@ -26,6 +26,7 @@ class DescriptionFiles:
 
     def __init__(self, file: str | Path, xacro_args: Mapping[str, object], packages: Sequence[str | Path]) -> None:
         self.file, self._xacro_args = Path(file).absolute(), xacro_args
+        self.argument_names: list[str] = []  # those that the file's xacro uses, once it is read
         self._folders = [Path(folder).absolute() for folder in packages]
         for folder in self._folders:
             if not folder.is_dir():
@@ -36,8 +37,11 @@ class DescriptionFiles:
         root, arguments = _parse(read_bytes(file)), _Arguments(self._xacro_args)
         if file.suffix.lower() == ".xacro" or any(element.tag.startswith("xacro:") for element in root.iter()):
             root = _parse(self._expanded(file, arguments).encode())
-        if file == self.file and (unused := self._xacro_args.keys() - arguments.asked):
-            known = f"Its arguments are {', '.join(sorted(arguments.asked))}." if arguments.asked else "It takes none."
+        if file != self.file:
+            return root
+        self.argument_names = sorted(arguments.asked)
+        if unused := self._xacro_args.keys() - arguments.asked:
+            known = f"Its arguments are {', '.join(self.argument_names)}." if arguments.asked else "It takes none."
             raise LidarError(f"`xacro_args=` gives {min(unused)!r}, which the description does not use. {known}")
         return root
 

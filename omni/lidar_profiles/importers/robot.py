@@ -60,6 +60,8 @@ def read_robot_lidars(
                 f"Models that it includes were not read: {uris}. Give a folder that holds them as `packages=`."
             )
         if not sensors:
+            if names := brief(", ".join(files.argument_names), 400):
+                notes.append(f"One of its arguments may turn a lidar on: {names}. Set them with `xacro_args=`.")
             raise LidarError(" ".join(["It has no sensor of type ray, gpu_ray, lidar or gpu_lidar.", *notes]))
         return _with_names_apart(list(map(_lidar, sensors))), notes
 

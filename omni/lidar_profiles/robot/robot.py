@@ -142,6 +142,11 @@ class Robot:
             return None
         return bool(self._linkages) and not self._linkages[0].is_anchored and is_dynamic(root)
 
+    @property
+    def is_anchored(self) -> bool:
+        """Whether a joint fixes it to the world."""
+        return bool(self._linkages) and self._linkages[0].is_anchored
+
     @cached_property
     def pose(self) -> Floats:
         """4 × 4, from the base link's forward, left and up to the world, in metres."""
