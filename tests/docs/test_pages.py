@@ -51,7 +51,7 @@ def test_the_reference_has_every_exported_name():
 
 
 def test_the_reference_has_every_kit_command_and_setting():
-    source, listed = source_of("kit"), sections("kit-commands.md", "##")
+    source, listed = source_of("kit") + source_of("preflight"), sections("kit-commands.md", "##")
     commands = re.findall(r"^class ([A-Z]\w+)\((?:_|omni\.kit\.commands)", source, re.M)
     assert len(commands) > 10 and set(commands) == set(re.findall(r"^### (.*)", listed["Commands"], re.M))
     setting = r"/exts/omni\.lidar_profiles/(\w+)"
