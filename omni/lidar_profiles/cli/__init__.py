@@ -42,7 +42,7 @@ _COMMAND_MODULES = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # the collector's last passes over NumPy and USD take a tenth of a short command
+    atexit.register(_skip_last_collections)
     argv = sys.argv[1:] if argv is None else argv
     with guarded_streams() as output, unwinding_on_signals():
         handler = logging.StreamHandler()
@@ -70,6 +70,12 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     for command in commands.choices.values():
         add_map(command)
     return parser, commands.choices
+
+
+def _skip_last_collections() -> None:
+    """The collector's last passes over NumPy and USD take a tenth of a short command."""
+    if "velodyne_decoder" not in sys.modules:  # which would print each of its objects as a leak
+        gc.freeze()
 
 
 class _NoteFormatter(logging.Formatter):

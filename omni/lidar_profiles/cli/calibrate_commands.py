@@ -1,7 +1,5 @@
 """Fitting a spec to a recording, and measuring a sensor against one."""
 
-import atexit
-import gc
 import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -62,9 +60,6 @@ def _add_reading(parser: ArgumentParser) -> None:
 
 
 def _reading(args: Namespace) -> dict[str, Any]:
-    atexit.unregister(
-        gc.freeze
-    )  # unless Python collects its objects at the exit, velodyne-decoder prints them as leaks
     return {"topic": args.topic, "calibration": args.calibration, "front_deg": args.front}
 
 
