@@ -130,6 +130,7 @@ def scanning_during_play(kit):
 
 def a_closed_stage_is_let_go(kit):
     """USD would otherwise open the file again with the edits that the user discarded."""
+    gc.disable()  # a collection may not come before the file is opened again
     kit.enable_with_menus()
     room = str(kit.folder / "data/examples/room.usda")
     kit.open_stage(room)
@@ -137,9 +138,10 @@ def a_closed_stage_is_let_go(kit):
     kit.select("/World/Robot")
     kit.click("create")
     kit.run_job("preview")
+    kit.run_job("self_check")
+    assert "unsaved work" in kit.text("message")
     kit.click("tab:Data")
     kit.new_stage()
     import_module("omni.kit.undo").clear_stack()  # the undo steps belong to the application
     kit.frames()
-    gc.collect()
     assert not Sdf.Layer.Find(room)

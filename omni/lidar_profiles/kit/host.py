@@ -191,4 +191,8 @@ class KitRtx:
         self, lidar: Usd.Prim, progress: Callable[[float], None]
     ) -> asyncio.Future[tuple[Verification, Path]]:
         self._self_check = asyncio.ensure_future(run_self_check(lidar, progress=progress))
+        self._self_check.add_done_callback(self._forget_self_check)
         return self._self_check
+
+    def _forget_self_check(self, _: object) -> None:
+        self._self_check = None  # its error would keep the stage alive

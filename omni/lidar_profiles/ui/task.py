@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import omni.ui as ui
@@ -113,31 +114,7 @@ class Task:
     def _follow(
         self, progress: Progress, outcome: _Outcome, finish: Finish, give_time: Callable[[], None], keeps_message: bool
     ) -> None:
-        state = self._state
-
-        def poll() -> None:
-            if state.is_destroyed:
-                return
-            give_time()
-            if not outcome.done():
-                if self._bar:
-                    self._bar.model.set_value(progress.done_share)
-                state.host.next_frame(poll)
-                return
-            self._progress = self._bar = None
-            state.running_tasks.discard(self._identifier)
-            state.changed()
-            error = outcome.exception()
-            if progress.is_cancelled:
-                if not self._on_error:
-                    state.say(Message("note", "Cancelled."))
-            elif self._on_error and isinstance(error, LidarError):
-                self._on_error(error)
-            elif self._on_error or (keeps_message and not error):
-                finish(outcome.result())
-            else:
-                state.attempt(lambda: finish(outcome.result()))
-
+        state, poll = self._state, partial(self._poll, progress, outcome, finish, give_time, keeps_message)
         self._progress = progress
         state.running_tasks.add(self._identifier)
         state.changed()
@@ -145,6 +122,35 @@ class Task:
             poll()
         else:
             state.host.next_frame(poll)
+
+    def _poll(
+        self, progress: Progress, outcome: _Outcome, finish: Finish, give_time: Callable[[], None], keeps_message: bool
+    ) -> None:
+        """A closure that named itself would be a cycle, and keep a closed stage alive until Python collects it."""
+        state = self._state
+        if state.is_destroyed:
+            return
+        give_time()
+        if not outcome.done():
+            if self._bar:
+                self._bar.model.set_value(progress.done_share)
+            state.host.next_frame(partial(self._poll, progress, outcome, finish, give_time, keeps_message))
+            return
+        self._progress = self._bar = None
+        state.running_tasks.discard(self._identifier)
+        state.changed()
+        error = outcome.exception()
+        if progress.is_cancelled:
+            if not self._on_error:
+                state.say(Message("note", "Cancelled."))
+        elif self._on_error and isinstance(error, LidarError):
+            self._on_error(error)
+        elif self._on_error or (keeps_message and not error):
+            finish(outcome.result())
+        else:
+            state.attempt(lambda: finish(outcome.result()))
+        if error:
+            error.__traceback__ = None  # its frames hold the stage and the app's objects, in a cycle
 
 
 class Progress:
