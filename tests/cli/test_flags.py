@@ -84,6 +84,7 @@ def test_an_argument_becomes_the_flag_of_the_command(command, message, shown):
 
 def test_the_panel_shows_an_argument_in_words():
     message = "Give `replace_stock=True`, `floor_m=`, or `target=\"kit107\"` for 'a `like=`'."
+    assert in_plain_words("Use `mapped_urls(folders={URL: FOLDER})`.") == "Use mapped_urls in a script."
     assert in_plain_words(message) == """Give "replace stock", "floor", or "target kit107" for 'a `like=`'."""
 
 

@@ -73,5 +73,6 @@ def convert(args: Namespace) -> None:
         if replace:
             notes += convert_stage(stage, form=args.form, replace=replace).notes
     done = write_stage(stage, args)
-    print_messages([*notes, *cautions(stage, target=args.target)])
+    notes += cautions(stage, target=args.target, ignore=["physx-reader"])  # the conversion names those nodes
+    print_messages(notes)
     print(done)

@@ -10,6 +10,7 @@ _PATH = re.compile(r"(?<![\w/.:])/?\w+(?:/\w+){2,}")
 _WITHIN_NUMBER = re.compile(r"(?<=[\d°%]) (?:to|×) (?=-?\d)|(?<=\d) (?=(?:[cmk]?m²?|[mµn]?s|k?Hz|points?|rays?)\b)")
 # How a message names a Python argument: `like=`, `force=True`, or with its function, `mapped_urls(folders=)`.
 _ARGUMENT = r"`(?P<call>\w+\()?(?P<name>[a-z_]+)=(?P<value>[^`\n]*?)(?(call)\))`"
+_CALL = r"`(\w+)\([a-z_]+=[^`\n]*\)`"
 _QUOTED = r"(?<!\w)'[^'\n]*'(?!\w)"  # how a message repeats a user's text
 
 
@@ -33,7 +34,7 @@ def in_plain_words(message: str) -> str:
         words = [without_unit(name).replace("_", " "), "" if value == "True" else bare_value(value)]
         return f'"{" ".join(words).strip()}"'
 
-    return reword_arguments(message, label)
+    return reword_arguments(re.sub(_CALL, r"\1 in a script", message), label)
 
 
 def without_unit(name: str) -> str:

@@ -59,12 +59,12 @@ def check_stage(
     return Report(tuple(found), survey.context.runtime.id, checked, referee.summary, referee.judged, variant_count)
 
 
-def cautions(stage: Usd.Stage, path: str | None = None, **options: Any) -> list[str]:
+def cautions(stage: Usd.Stage, path: str | None = None, *, ignore: Collection[str] = (), **options: Any) -> list[str]:
     """What someone who has just added or changed a lidar should hear: its errors and warnings, and what may crash.
 
     Without a path, they are those of the whole stage, and each names its prim.
     """
-    findings = check_stage(stage, paths=[path] if path else None, ignore=SURFACE_RULES, **options).findings
+    findings = check_stage(stage, paths=[path] if path else None, ignore=[*SURFACE_RULES, *ignore], **options).findings
     urgent = (finding for finding in findings if finding.severity is not NOTE or finding.rule == "mixed-scan-rates")
     return [f"{'' if path else f'{finding.prim}: '}{finding.message} {finding.fix}" for finding in urgent]
 
