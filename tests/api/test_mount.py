@@ -149,6 +149,7 @@ def test_a_new_lidar_is_written_for_the_runtime_of_the_others(stage, target, att
 def test_a_path_may_start_at_a_links_name(stage):
     for path in ("/Site/A/base/mast", "/Site/A/base/mast/mast", "/Site/B/base"):
         stage.DefinePrim(path, "Xform")
+    stage.DefinePrim("/Site/A/Materials/mast", "Material")
     profile = load_profile("sick-tim781")
     assert create_lidar(stage, "mast/Lidar", profile).GetPath() == "/Site/A/base/mast/Lidar"
     assert create_lidar(stage, "B/base/Lidar", profile).GetPath() == "/Site/B/base/Lidar"

@@ -30,8 +30,8 @@ def prim_at(stage: Usd.Stage, path: PrimArgument, purpose: str) -> Usd.Prim:
         return prim
     hint = ""
     if not str(path).startswith("/"):
-        paths = [prim.GetPath() for prim in stage_prims(stage.GetPseudoRoot())]
-        # Importers often name a link's own meshes after it; those do not count.
+        # Importers often name a link's own meshes and its material after it; those do not count.
+        paths = [prim.GetPath() for prim in stage_prims(stage.GetPseudoRoot()) if prim.GetTypeName() != "Material"]
         if match := _only(Sdf.Path.RemoveDescendentPaths(_ending_in(paths, path)), path):
             return stage.GetPrimAtPath(match)
         if meant := get_close_matches(str(path).rpartition("/")[2], {each.name for each in paths}):

@@ -31,7 +31,12 @@ _FIELDS = {  # title, hint and tooltip
         "As its header says",
         "Of that file, such as t[ms],x,y,-,yaw[deg], where - passes over one.",
     ),
-    "path_axes": ("Path axes", "body", "Give camera for KITTI, camera-z-up for TUM's RGB-D set, or x-up for EuRoC."),
+    "path_axes": (
+        "Path axes",
+        "body",
+        "Give camera for KITTI, camera-z-up for TUM's RGB-D set, x-up for EuRoC, or ned for PX4 and AirSim. "
+        "Give y-up if Z is forward and Y is up.",
+    ),
     "gait": ("Gait", "level", "Through waypoints, a drone or a walker tilts and shakes."),
     "body": ("Body", "Found from the first lidar", "The robot's prim. It follows the path, with all below it."),
     "speed_m_s": ("Speed", "1 m/s", "Through waypoints, in m/s. A trajectory has its own times."),
