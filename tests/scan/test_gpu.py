@@ -71,3 +71,22 @@ except LidarError:
     on_cpu, on_cuda = run.stderr.split(b"asking for CUDA")
     assert b"libcuda" not in on_cpu and b"jit_find_library" not in on_cpu
     assert b"find library=libcuda.so" in on_cuda
+
+
+def test_loading_does_not_hang_while_the_start_up_thread_has_a_warning_to_print():
+    # The start-up is run again, and this thread keeps Python's lock, so the warning is still waiting when we load.
+    program = """
+import ctypes, os, sys
+import drjit, mitsuba
+from omni.lidar_profiles.engine import backend
+
+backend.prefer_loaded_llvm = lambda: None  # it reads a file, which would let the other thread run
+os.environ["DRJIT_LIBCUDA_PATH"] = "/dev/null/missing"
+sys.setswitchinterval(1000)
+ctypes.PyDLL(f"{drjit.__path__[0]}/libdrjit-core.so")._Z14jit_init_asyncj(1 << drjit.JitBackend.CUDA.value)
+backend.load("cpu")
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[2], capture_output=True, check=True, timeout=30
+    )
+    assert b"/dev/null/missing" in run.stderr

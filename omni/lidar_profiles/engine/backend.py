@@ -40,7 +40,7 @@ def load(device: str) -> Any:
     prefer_loaded_llvm()
     if device == "cpu":
         _import_without_cuda()
-    mitsuba, drjit = require("mitsuba", "scan"), require("drjit", "scan")
+    drjit, mitsuba = _started_drjit(), require("mitsuba", "scan")
     if device == "cuda" and sys.platform == "linux" and not drjit.has_backend(drjit.JitBackend.CUDA):
         drjit_internals.start_cuda()
     if not drjit.has_backend(drjit.JitBackend.CUDA if device == "cuda" else drjit.JitBackend.LLVM):
@@ -51,6 +51,13 @@ def load(device: str) -> Any:
     return mitsuba
 
 
+def _started_drjit() -> Any:
+    drjit = require("drjit", "scan")
+    if sys.platform == "linux":
+        drjit_internals.wait_for_start()
+    return drjit
+
+
 def _import_without_cuda() -> None:
     """On import, Dr.Jit opens every GPU, and keeps memory on each. It cannot if it is told of no driver."""
     if "drjit" in sys.modules or _DRIVER_VARIABLE in os.environ or sys.platform != "linux":
@@ -58,8 +65,7 @@ def _import_without_cuda() -> None:
     os.environ[_DRIVER_VARIABLE] = _NO_DRIVER
     try:
         with redirect_stderr(io.StringIO()) as printed:
-            drjit = require("drjit", "scan")
-            drjit.has_backend(drjit.JitBackend.CUDA)  # waits for the start-up, which has a thread of its own
+            _started_drjit()
     finally:
         del os.environ[_DRIVER_VARIABLE]
     for line in printed.getvalue().splitlines():

@@ -20,6 +20,17 @@ def _core_library() -> ctypes.CDLL:
     return ctypes.CDLL(f"{drjit.__path__[0]}/libdrjit-core.so")
 
 
+def wait_for_start() -> None:
+    """Waits for the thread that starts Dr.Jit on import. This works on Linux alone.
+
+    That thread needs Python's lock to print a warning. `drjit.has_backend` would keep the lock while it waits, and
+    so hang for ever. A call through ctypes lets go of it.
+    """
+    import drjit
+
+    _core_library()._Z15jit_has_backend10JitBackend(drjit.JitBackend.LLVM.value)
+
+
 def start_cuda() -> None:
     """Starts CUDA in a Dr.Jit that was imported without it. This works on Linux alone."""
     import drjit
