@@ -25,7 +25,8 @@ def housed(survey: Survey) -> Iterator[Problem]:
         attribute = lidar.attribute("range_offset_m")
         message = f"It is sealed inside {housing.names}, so it will see nothing else."
         if housing.share < 1:
-            message = f"{housing.names} lies close around it and stops {housing.share:.0%} of its rays."
+            lies, stops = ("lie", "stop") if housing.paths[1:] else ("lies", "stops")
+            message = f"{housing.names} {lies} close around it and {stops} {housing.share:.0%} of its rays."
         if housing.offset_m is None:
             yield Problem("xformOpOrder", message, "Move it out of that part.", prim=lidar.prim)
         else:
