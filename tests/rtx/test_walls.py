@@ -9,7 +9,7 @@ import pytest
 
 from omni.lidar_profiles.cli import main
 from omni.lidar_profiles.sensors import catalog
-from tests.datasets.test_odometry import CHECKOUT
+from tests.docs.examples import CHECKOUT
 from tests.rtx.ros import loopback_ros
 
 pytestmark = pytest.mark.nvidia
