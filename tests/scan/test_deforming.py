@@ -118,8 +118,9 @@ def test_rays_meet_a_crumpled_sheet_where_they_meet_a_rigid_copy(build, stage):
     hits = Scene(stage).cast((0, 0, 0), targets, 1)
     points.Clear(), points.Set(Vt.Vec3fArray.FromNumpy(shapes[1]))
     rigid = Scene(stage).cast((0, 0, 0), targets)
-    assert np.isfinite(hits.distance_m[: len(inner)]).all()  # none slips through at a corner
-    assert np.allclose(hits.distance_m, rigid.distance_m, atol=1e-3)
+    # None slips through at a corner. The rigid copy cannot show that, because Embree lets a few through there.
+    assert np.allclose(hits.distance_m[: len(inner)], np.linalg.norm(inner, axis=1), atol=1e-3)
+    assert np.allclose(hits.distance_m[len(inner) :], rigid.distance_m[len(inner) :], atol=1e-3)
     assert np.isclose(hits.normal, rigid.normal, atol=1e-3)[len(inner) :].mean() > 0.999
 
 

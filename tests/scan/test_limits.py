@@ -88,3 +88,20 @@ def test_a_livox_prim_gives_its_true_scans_past_those_that_it_stores(build, stag
     true = profile.shots(10)
     assert np.degrees(np.arcsin(cloud.xyz[:, 2] / cloud.range_m)) == pytest.approx(true.elevation_deg, abs=1e-3)
     assert np.abs(true.elevation_deg - profile.shots(0).elevation_deg).max() > 0.1
+
+
+def test_a_rough_sheet_stops_all_rays_at_its_edges_and_nearly_all_at_its_vertices(build, stage):
+    random, side = np.random.default_rng(0), 150
+    y, z = np.meshgrid(*[np.linspace(-8, 8, side)] * 2)
+    grid = np.stack([40 + random.uniform(0, 0.1, y.shape), y, z], -1).astype(np.float32).astype(float)
+    corner = np.arange(side * side).reshape(side, side)
+    faces = np.stack([corner[:-1, :-1], corner[:-1, 1:], corner[1:, 1:], corner[1:, :-1]], -1).reshape(-1, 4)
+    build.mesh("/Sheet", grid.reshape(-1, 3), faces)
+    vertices, neighbours, scene = grid[1:-1, 1:-1].reshape(-1, 3), grid[2:, 1:-1].reshape(-1, 3), Scene(stage)
+
+    def share_lost(targets):
+        return np.isinf(scene.cast((0, 0, 0), targets).distance_m).mean()
+
+    assert share_lost(0.6 * vertices + 0.4 * neighbours) == 0
+    assert share_lost(vertices) < 0.02
+    assert share_lost(np.add(vertices, (0, 1e-5, 2e-5))) < 1e-3  # 0.00003° beside them
